@@ -72,7 +72,8 @@ function(flb_output_split_cargo_library target)
   else()
     set(library "${lib}/${name}.a")
     set(script "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/SealArchive.cmake")
-    set(finish "-DINPUT=${out}/${name}" "-DOUTPUT=${library}" "-DCC=${CMAKE_C_COMPILER}"
+    string(REPLACE "-" "_" prefix "${ARG_PACKAGE}")
+    set(finish "-DPREFIX=${prefix}" "-DINPUT=${out}/${name}" "-DOUTPUT=${library}" "-DCC=${CMAKE_C_COMPILER}"
       "-DNM=${CMAKE_NM}" "-DOBJCOPY=${CMAKE_OBJCOPY}" "-DAR=${CMAKE_AR}" -P "${script}")
     set_target_properties(${target} PROPERTIES INTERFACE_LINK_LIBRARIES "pthread;m;${CMAKE_DL_LIBS}")
   endif()

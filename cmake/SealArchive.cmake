@@ -1,5 +1,6 @@
 # Script: makes the archive OUTPUT from cargo's INPUT.a, with no global symbols but those that
-# INPUT.so exports. CC, NM, OBJCOPY and AR are the tools.
+# INPUT.so exports and that start with PREFIX, which leaves out those of its dependencies.
+# CC, NM, OBJCOPY and AR are the tools.
 #
 # Each Rust archive brings a standard library of its own, so two of them in one program would
 # otherwise clash.
@@ -9,7 +10,7 @@ cmake_minimum_required(VERSION 3.19)
 execute_process(COMMAND "${NM}" --dynamic --defined-only --format=posix "${INPUT}.so"
   OUTPUT_VARIABLE exports COMMAND_ERROR_IS_FATAL ANY)
 string(REGEX REPLACE " [^\n]*\n" ";" exports "${exports}")
-list(REMOVE_ITEM exports "")
+list(FILTER exports INCLUDE REGEX "^${PREFIX}")
 list(TRANSFORM exports PREPEND "-Wl,--undefined=" OUTPUT_VARIABLE roots)
 list(TRANSFORM exports PREPEND "--keep-global-symbol=" OUTPUT_VARIABLE globals)
 

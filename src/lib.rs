@@ -56,6 +56,10 @@ pub mod ffi;
 #[forbid(unsafe_code)]
 mod flush;
 #[forbid(unsafe_code)]
+mod guard;
+#[forbid(unsafe_code)]
+mod msgpack;
+#[forbid(unsafe_code)]
 mod options;
 #[forbid(unsafe_code)]
 mod output;
@@ -73,3 +77,12 @@ pub use options::Options;
 pub use output::{Body, Event, Failure, Outcome, Output};
 pub use size::Size;
 pub use state::State;
+
+/// What the other crates of this repository share with this one. It may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::chunk::next_record;
+    pub use crate::guard::guard;
+    pub use crate::msgpack::{MAX_NESTING, Reader, Token};
+    pub use crate::size::parse_size;
+}

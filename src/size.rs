@@ -99,3 +99,14 @@ pub fn zero_as_unlimited(limit: usize) -> usize {
 pub const fn unlimited_as_zero(limit: usize) -> usize {
     if limit == usize::MAX { 0 } else { limit }
 }
+
+/// Reads a number of bytes, with or without a unit. K, M and G are powers of 1,000, as everywhere
+/// in Fluent Bit. A fraction of a byte is refused as a unit left out, and so is a size that only
+/// rounds to 0, which often means no limit.
+pub fn parse_size(text: &str) -> Option<usize> {
+    let size = parse_size::parse_size(text).ok()?;
+    let in_bytes = text.trim_end_matches(['b', 'B', ' ']).parse::<f64>();
+    let is_fraction = in_bytes.is_ok_and(|bytes| bytes.fract() != 0.0);
+    let is_rounded_to_zero = size == 0 && text.contains(|digit| matches!(digit, '1'..='9'));
+    (!is_fraction && !is_rounded_to_zero).then_some(size)?.try_into().ok()
+}

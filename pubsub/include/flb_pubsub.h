@@ -221,7 +221,7 @@ struct flb_pubsub_request {
 };
 
 /**
- * Networking, signing, logging and metrics. Every callback is required.
+ * Networking, signing, logging and metrics. Only `send` may be NULL, which fails every request.
  */
 struct flb_pubsub_host {
     /**

@@ -1,18 +1,19 @@
 //! Reads a chunk's top-level values as Fluent Bit's log event decoder does.
 //!
 //! A record is `[[time, metadata], body]` or the older `[time, body]`. A group's start and end
-//! markers are records whose seconds are -1 and -2.
+//! markers are records whose seconds are -1 and -2. Before v5.1 Fluent Bit looks at the low 32 bits
+//! of the seconds, as a signed number: that is what `signed_seconds` stands for throughout.
 
 use std::ops::Range;
+use std::time::Duration;
 
-use rmp::Marker;
-
-use super::msgpack::{self, MAX_NESTING, Token, bytes, marker, token};
+use crate::msgpack::{MAX_NESTING, Reader, Token};
 
 const CACHE_LINE: usize = 64;
 const READ_AHEAD: usize = 32 * 1024;
 /// Past this size it is cheaper to wait for memory than to read all of a record ahead.
 const SMALL_RECORD: usize = 1024;
+const NANOS_PER_SECOND: u32 = 1_000_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -26,6 +27,93 @@ pub enum Kind {
 pub struct Entry {
     pub kind: Kind,
     pub bytes: Range<usize>,
+}
+
+/// What comes before an entry's body.
+struct Header {
+    seconds: i64,
+    nanos: u32,
+    /// An upper bound on how deep its arrays and maps nest.
+    containers: usize,
+}
+
+impl Header {
+    #[inline(always)]
+    fn read(reader: &mut Reader, signed_seconds: bool) -> Option<Self> {
+        // As Fluent Bit writes it: an event time, and an empty map32 for metadata.
+        if let Some(([0x92, 0x92, 0xd7, 0, time @ .., 0xdf, 0, 0, 0, 0], body)) =
+            reader.0.split_first_chunk::<17>()
+        {
+            reader.0 = body;
+            return Self::from_event_time(*time, signed_seconds);
+        }
+
+        let Token::Array(2) = reader.token()? else {
+            return None;
+        };
+        let (mut time, mut in_metadata) = (reader.token()?, 0);
+        if time == Token::Array(2) {
+            time = reader.token()?;
+            let fields = reader.map()?;
+            in_metadata = reader.skip(2 * u64::from(fields))?;
+        }
+        let header = match time {
+            Token::Ext(0, time) => Self::from_event_time(time.try_into().ok()?, signed_seconds)?,
+            Token::Uint(seconds) => Self::new(seconds as i64, 0),
+            Token::Int(seconds @ 0..) => Self::new(seconds, 0),
+            Token::F64(seconds) => Self::new(as_time_t(seconds), (seconds.fract() * 1e9) as u32),
+            _ => return None,
+        };
+        Some(Self { containers: header.containers + in_metadata, ..header })
+    }
+
+    #[inline(always)]
+    fn new(seconds: i64, nanos: u32) -> Self {
+        Self { seconds, nanos, containers: 3 }
+    }
+
+    #[inline(always)]
+    fn from_event_time(time: [u8; 8], signed_seconds: bool) -> Option<Self> {
+        let time = u64::from_be_bytes(time);
+        let (seconds, nanos) = ((time >> 32) as u32, time as u32);
+        let is_marker = seconds >= u32::MAX - 1;
+        if signed_seconds || (is_marker && nanos == 0) {
+            Some(Self::new((seconds as i32).into(), nanos))
+        } else {
+            (!is_marker && nanos < NANOS_PER_SECOND).then(|| Self::new(seconds.into(), nanos))
+        }
+    }
+
+    #[inline(always)]
+    fn kind(&self, signed_seconds: bool) -> Kind {
+        match if signed_seconds { i64::from(self.seconds as i32) } else { self.seconds } {
+            0.. => Kind::Record,
+            -1 => Kind::GroupStart,
+            -2 => Kind::GroupEnd,
+            _ => Kind::Malformed,
+        }
+    }
+}
+
+/// Converts as the decoder's C does. Where the result does not fit, as for NaN, x86 gives the
+/// lowest number and so has the record skipped; other processors saturate, as Rust does.
+fn as_time_t(seconds: f64) -> i64 {
+    let fits = seconds.abs() < i64::MAX as f64;
+    if fits || !cfg!(target_arch = "x86_64") { seconds as i64 } else { i64::MIN }
+}
+
+/// Moves `reader` to the body of the next record, past any group markers, and returns its time
+/// since 1970.
+#[inline]
+pub fn next_record(reader: &mut Reader, signed_seconds: bool) -> Option<Duration> {
+    loop {
+        let header = Header::read(reader, signed_seconds)?;
+        if header.kind(signed_seconds) == Kind::Record {
+            let nanos = header.nanos.min(NANOS_PER_SECOND - 1);
+            return Some(Duration::new(header.seconds.max(0) as u64, nanos));
+        }
+        reader.value()?;
+    }
 }
 
 pub struct Entries<'a> {
@@ -50,60 +138,16 @@ impl<'a> Entries<'a> {
         std::hint::black_box(lines.fold(0, |bits, line| bits | line[0]));
     }
 
-    /// The kind and end of the next entry, if it has the shape of a record.
+    /// The kind and size of the entry that `rest` starts with, if it has the shape of a record.
     #[inline(always)]
-    fn well_formed(&self) -> Option<(Kind, usize)> {
-        let mut containers = 2;
-        let (seconds, body) = match self.data.get(self.at..)?.first_chunk::<17>() {
-            // As Fluent Bit writes it: an event time, and an empty map32 for metadata.
-            Some([0x92, 0x92, 0xd7, 0, time @ .., 0xdf, 0, 0, 0, 0]) => {
-                (self.event_time(u64::from_be_bytes(*time))?, self.at + 17)
-            }
-            _ => {
-                let (time, body) = header(self.data, self.at, &mut containers)?;
-                (self.seconds(time)?, body)
-            }
-        };
-        let end = skip_map(self.data, body, &mut containers)?;
-        if containers > MAX_NESTING && msgpack::too_deep(&self.data[self.at..end]) {
-            return None;
-        }
-        let kind = match if self.signed_seconds { i64::from(seconds as i32) } else { seconds } {
-            0.. => Kind::Record,
-            -1 => Kind::GroupStart,
-            -2 => Kind::GroupEnd,
-            _ => Kind::Malformed,
-        };
-        Some((kind, end))
-    }
-
-    #[inline(always)]
-    fn seconds(&self, at: usize) -> Option<i64> {
-        let data = self.data;
-        let ext = |type_at| match bytes::<9>(data, type_at)? {
-            [0, time @ ..] => self.event_time(u64::from_be_bytes(time)),
-            _ => None,
-        };
-        match marker(data, at)? {
-            Marker::FixExt8 => ext(at + 1),
-            Marker::Ext8 | Marker::Ext16 | Marker::Ext32 => match token(data, at)? {
-                Token::Scalar { head, payload: 8 } => ext(at + head - 1),
-                _ => None,
-            },
-            Marker::F64 => Some(f64::from_be_bytes(bytes(data, at + 1)?) as i64),
-            _ => rmp::decode::read_int::<u64, _>(&mut data.get(at..)?).ok().map(|n| n as i64),
-        }
-    }
-
-    #[inline(always)]
-    fn event_time(&self, time: u64) -> Option<i64> {
-        let (seconds, nanoseconds) = ((time >> 32) as u32, time as u32);
-        let is_marker = seconds >= u32::MAX - 1;
-        if self.signed_seconds || (is_marker && nanoseconds == 0) {
-            Some((seconds as i32).into())
-        } else {
-            (!is_marker && nanoseconds < 1_000_000_000).then_some(seconds.into())
-        }
+    fn well_formed(&self, rest: &[u8]) -> Option<(Kind, usize)> {
+        let mut reader = Reader(rest);
+        let header = Header::read(&mut reader, self.signed_seconds)?;
+        let fields = reader.map()?;
+        let containers = header.containers + reader.skip(2 * u64::from(fields))?;
+        let size = rest.len() - reader.0.len();
+        (containers < MAX_NESTING || Reader(&rest[..size]).is_nested_within(MAX_NESTING))
+            .then(|| (header.kind(self.signed_seconds), size))
     }
 }
 
@@ -113,59 +157,17 @@ impl Iterator for Entries<'_> {
     #[inline(always)]
     fn next(&mut self) -> Option<Entry> {
         let start = self.at;
-        if start >= self.data.len() {
-            return None;
-        }
-        let (kind, end) =
-            self.well_formed().unwrap_or_else(|| (Kind::Malformed, end_of(self.data, start)));
-        self.at = end;
-        if end >= self.warm && end - start < SMALL_RECORD {
+        let rest = self.data.get(start..).filter(|rest| !rest.is_empty())?;
+        let (kind, size) = self.well_formed(rest).unwrap_or_else(|| malformed(rest));
+        self.at += size;
+        if self.at >= self.warm && size < SMALL_RECORD {
             self.warm_up();
         }
-        Some(Entry { kind, bytes: start..end })
+        Some(Entry { kind, bytes: start..self.at })
     }
 }
 
 #[cold]
-fn end_of(data: &[u8], start: usize) -> usize {
-    msgpack::skip(data, start, 1, &mut 0).unwrap_or(data.len())
-}
-
-/// Where the time and the body of the record at `at` start.
-#[inline(always)]
-pub fn header(data: &[u8], at: usize, containers: &mut usize) -> Option<(usize, usize)> {
-    let first = open_pair(data, at)?;
-    let inner = open_pair(data, first);
-    let time = inner.unwrap_or(first);
-    let after_time = match data.get(time) {
-        Some(0xd7) => time + 10,
-        _ => msgpack::skip(data, time, 1, containers)?,
-    };
-    match inner {
-        Some(_) => Some((time, skip_map(data, after_time, containers)?)),
-        None => Some((time, after_time)),
-    }
-}
-
-/// Where the elements start, if the value at `at` is an array of two.
-#[inline(always)]
-fn open_pair(data: &[u8], at: usize) -> Option<usize> {
-    match data.get(at..)? {
-        [0x92, ..] => Some(at + 1),
-        [0xdc, 0, 2, ..] => Some(at + 3),
-        [0xdd, 0, 0, 0, 2, ..] => Some(at + 5),
-        _ => None,
-    }
-}
-
-#[inline(always)]
-fn skip_map(data: &[u8], at: usize, containers: &mut usize) -> Option<usize> {
-    let (head, fields) = match *data.get(at)? {
-        0xdf => (5, u32::from_be_bytes(bytes(data, at + 1)?)),
-        0xde => (3, u16::from_be_bytes(bytes(data, at + 1)?).into()),
-        first @ 0x80..=0x8f => (1, (first & 0x0f).into()),
-        _ => return None,
-    };
-    *containers += 1;
-    msgpack::skip(data, at + head, 2 * u64::from(fields), containers)
+fn malformed(rest: &[u8]) -> (Kind, usize) {
+    (Kind::Malformed, Reader(rest).value().unwrap_or(rest).len())
 }

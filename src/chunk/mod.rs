@@ -2,11 +2,11 @@
 
 mod entry;
 mod index;
-mod msgpack;
 mod partition;
 mod range;
 mod truncate;
 
+pub use entry::next_record;
 pub use index::Index;
 pub use partition::Partitions;
 pub use truncate::LongestString;

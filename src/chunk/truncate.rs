@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use super::entry::{self, Entries, Kind};
-use super::msgpack::{self, MAX_NESTING, Token};
+use super::entry::next_record;
 use crate::alloc::{NoMemory, TryGrow};
+use crate::msgpack::{MAX_NESTING, Reader, Token};
 
 /// The field `"split_truncated": true`.
 const MARK: &[u8] = b"\xafsplit_truncated\xc3";
@@ -21,45 +21,37 @@ pub struct LongestString<'a> {
 impl<'a> LongestString<'a> {
     #[inline(never)]
     pub fn find(chunk: &'a [u8], signed_seconds: bool) -> Option<Self> {
-        let record =
-            Entries::new(chunk, signed_seconds).find(|entry| entry.kind == Kind::Record)?.bytes;
-        let (_, body) = entry::header(chunk, record.start, &mut 0)?;
-        let Token::Container { head, children } = msgpack::token(chunk, body)? else {
-            return None;
-        };
-        let fields = u32::try_from(children / 2).ok()?.checked_add(1)?;
+        let mut reader = Reader(chunk);
+        let offset = |reader: Reader| chunk.len() - reader.0.len();
+        next_record(&mut reader, signed_seconds)?;
+        let body = offset(reader);
+        let fields = reader.map()?;
+        let body_head = body..offset(reader);
 
         // For each open container, how many children are left and whether it is a map.
         let mut open = [(0u32, false); MAX_NESTING];
-        let (mut depth, mut at) = (0usize, body);
-        let mut longest: Option<(usize, Range<usize>)> = None;
-        while at < record.end {
-            let mut is_key = false;
-            if let Some((left, is_map)) = open[..depth].last_mut() {
-                is_key = *is_map && *left % 2 == 0;
-                *left -= 1;
-            }
-            let marker = msgpack::marker(chunk, at)?;
-            match msgpack::token(chunk, at)? {
-                Token::Scalar { head, payload } => {
-                    let best = longest.as_ref().map_or(0, |(_, text)| text.len());
-                    if !is_key && msgpack::is_string(marker) && payload > best {
-                        longest = Some((at, at + head..at + head + payload));
-                    }
-                    at += head + payload;
-                }
-                Token::Container { head, children } => {
-                    *open.get_mut(depth)? = (children.try_into().ok()?, msgpack::is_map(marker));
-                    depth += 1;
-                    at += head;
-                }
-            }
-            while depth > 0 && open[depth - 1].0 == 0 {
+        open[0] = (fields.checked_mul(2)?, true);
+        let (mut depth, mut head, mut text) = (1usize, 0, 0..0);
+        while let Some((left, is_map)) = open[..depth].last_mut() {
+            if *left == 0 {
                 depth -= 1;
+                continue;
+            }
+            let (is_key, at) = (*is_map && *left % 2 == 0, offset(reader));
+            *left -= 1;
+            let token = reader.token()?;
+            if let Some(children) = token.children() {
+                *open.get_mut(depth)? = (children.try_into().ok()?, matches!(token, Token::Map(_)));
+                depth += 1;
+            } else if let Token::Str(string) = token
+                && !is_key
+                && string.len() > text.len()
+            {
+                (head, text) = (at, offset(reader) - string.len()..offset(reader));
             }
         }
-        let (string_head, text) = longest?;
-        Some(Self { chunk, body: (body..body + head, fields, record.end), head: string_head, text })
+        let body = (body_head, fields + 1, offset(reader));
+        (!text.is_empty()).then_some(Self { chunk, body, head, text })
     }
 
     /// The string's length in bytes.

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::size::parse_size;
+
 /// A key was given a value that it does not take.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct InvalidValue {
@@ -40,29 +42,8 @@ pub fn count(value: &str) -> Result<usize, InvalidValue> {
     value.parse().map_err(|_| InvalidValue { takes: c"a whole number, or 0 for no limit" })
 }
 
-/// K, M and G are powers of 1,000, as everywhere in Fluent Bit.
 pub fn size(value: &str) -> Result<usize, InvalidValue> {
-    const UNITS: [(&[&str], u32); 7] = [
-        (&["", "b"], 1),
-        (&["k", "kb"], 1_000),
-        (&["m", "mb"], 1_000_000),
-        (&["g", "gb"], 1_000_000_000),
-        (&["ki", "kib"], 1 << 10),
-        (&["mi", "mib"], 1 << 20),
-        (&["gi", "gib"], 1 << 30),
-    ];
-    let parse = || {
-        let (number, unit) = value
-            .split_at(value.bytes().take_while(|byte| matches!(byte, b'0'..=b'9' | b'.')).count());
-        let (_, factor) = UNITS.iter().find(|(names, _)| is_one_of(unit.trim_start(), names))?;
-        if *factor == 1 {
-            return number.parse().ok();
-        }
-        let number: f64 = number.parse().ok()?;
-        let bytes = (number * f64::from(*factor)).round();
-        ((bytes >= 1.0 || number == 0.0) && bytes < usize::MAX as f64).then_some(bytes as usize)
-    };
-    parse().ok_or(InvalidValue {
+    parse_size(value).ok_or(InvalidValue {
         takes: c"a size such as 500000, 500K, 1.5MB or 1MiB, or 0 for no limit",
     })
 }

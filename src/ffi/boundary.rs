@@ -2,16 +2,11 @@
 
 use std::alloc::{Layout, alloc};
 use std::ffi::CStr;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::NonNull;
 
 use libc::c_char;
 
-/// Runs `f`, or gives `fallback` if it panics.
-#[inline(always)]
-pub fn guard<T>(fallback: T, f: impl FnOnce() -> T) -> T {
-    catch_unwind(AssertUnwindSafe(f)).unwrap_or(fallback)
-}
+pub use crate::guard::guard;
 
 /// `None` if no buffer can have this pointer and size.
 ///

@@ -6,6 +6,8 @@ pub(crate) mod output;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+use flb_output_split::internal::parse_size;
+
 /// Why a plugin cannot start, worded for its user.
 pub type Error = String;
 
@@ -88,7 +90,7 @@ impl Settings {
     fn size(&self, name: &str, default: usize, most: usize) -> Result<usize, Error> {
         let expected = format!("a size such as 4000000 or 4M, of at most {most} bytes");
         self.parsed(name, default, &expected, |value| {
-            let size = usize::try_from(parse_size::parse_size(value).ok()?).ok()?;
+            let size = parse_size(value)?;
             (1..=most).contains(&size).then_some(size)
         })
     }

@@ -45,7 +45,7 @@ pub struct CRequest {
     pub body_size: usize,
 }
 
-/// Networking, signing, logging and metrics. Every callback is required.
+/// Networking, signing, logging and metrics. Only `send` may be NULL, which fails every request.
 #[repr(C)]
 pub struct CHost {
     /// Passed to every callback but `send`.
@@ -69,8 +69,9 @@ pub struct CHost {
     pub send_ctx: *mut c_void,
     /// Sends a request, writes the body of the reply and returns its status, or -1 after a network
     /// fault. It may switch to other coroutines meanwhile.
-    pub send:
+    pub send: Option<
         unsafe extern "C" fn(send_ctx: *mut c_void, request: &CRequest, reply: &mut Bytes) -> c_int,
+    >,
 }
 
 impl Host for CHost {
@@ -110,7 +111,7 @@ impl Host for CHost {
             body_size: request.body.len(),
         };
         let mut body = Bytes::default();
-        let status = unsafe { (self.send)(self.send_ctx, &request, &mut body) };
+        let status = unsafe { (self.send?)(self.send_ctx, &request, &mut body) };
         Some(Reply { status: status.try_into().ok()?, body: body.0 })
     }
 

@@ -13,7 +13,8 @@ mod publisher;
 mod subscriber;
 
 use std::ffi::{CStr, CString, c_char};
-use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use flb_output_split::internal::guard;
 
 use self::host::CHost;
 use crate::config::{Error, Settings};
@@ -26,11 +27,6 @@ pub struct Pair {
     pub name: *const c_char,
     /// The value.
     pub value: *const c_char,
-}
-
-/// Keeps a panic from crossing into C.
-fn guard<T>(fallback: T, body: impl FnOnce() -> T) -> T {
-    catch_unwind(AssertUnwindSafe(body)).unwrap_or(fallback)
 }
 
 unsafe fn slice<'a, T>(data: *const T, length: usize) -> &'a [T] {

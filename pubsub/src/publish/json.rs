@@ -6,8 +6,8 @@ use std::borrow::Cow;
 use base64::Engine;
 use serde::Serialize;
 
-use crate::msgpack::{Reader, Token};
 use crate::wire;
+use flb_output_split::internal::{Reader, Token};
 
 /// Appends a string, a number or a boolean.
 pub fn write<T: Serialize + ?Sized>(out: &mut Vec<u8>, scalar: &T) {
@@ -32,13 +32,13 @@ pub fn separate(out: &mut Vec<u8>) {
 /// The text of a UTF-8 string, a number or a boolean.
 pub fn scalar_text(mut value: Reader<'_>) -> Option<Cow<'_, str>> {
     Some(match value.token()? {
-        Token::Text(text) => std::str::from_utf8(text).ok()?.into(),
+        Token::Str(text) | Token::Bin(text) => std::str::from_utf8(text).ok()?.into(),
         Token::Bool(value) => value.to_string().into(),
         Token::Uint(number) => number.to_string().into(),
         Token::Int(number) => number.to_string().into(),
         Token::F32(number) => format!("{number:?}").into(),
         Token::F64(number) => format!("{number:?}").into(),
-        Token::Nil | Token::Ext(_) | Token::Array(_) | Token::Map(_) => return None,
+        Token::Nil | Token::Ext(..) | Token::Array(_) | Token::Map(_) => return None,
     })
 }
 
@@ -66,7 +66,7 @@ fn write_text(out: &mut Vec<u8>, text: &[u8]) {
 /// Appends a map's key and its colon. JSON keys are strings, so any other key becomes one.
 pub fn write_key(out: &mut Vec<u8>, reader: &mut Reader) -> Option<()> {
     let mut key = *reader;
-    if let Token::Text(text) = reader.token()? {
+    if let Token::Str(text) | Token::Bin(text) = reader.token()? {
         write_text(out, text);
     } else {
         let bytes = key.value()?;
@@ -92,21 +92,21 @@ impl Transcoder {
         self.open.clear();
         loop {
             match reader.token()? {
-                Token::Text(text) => write_text(out, text),
+                Token::Str(text) | Token::Bin(text) => write_text(out, text),
                 Token::Nil => out.extend_from_slice(b"null"),
                 Token::Bool(value) => write(out, &value),
                 Token::Uint(number) => write(out, &number),
                 Token::Int(number) => write(out, &number),
                 Token::F32(number) => write(out, &number),
                 Token::F64(number) => write(out, &number),
-                Token::Ext(data) => write(out, &wire::BASE64.encode(data)),
+                Token::Ext(_, data) => write(out, &wire::BASE64.encode(data)),
                 Token::Array(items) => {
                     out.push(b'[');
-                    self.open.push((b']', items));
+                    self.open.push((b']', items as usize));
                 }
                 Token::Map(pairs) => {
                     out.push(b'{');
-                    self.open.push((b'}', pairs));
+                    self.open.push((b'}', pairs as usize));
                 }
             }
             while let Some(&(bracket, 0)) = self.open.last() {

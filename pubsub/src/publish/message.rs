@@ -3,8 +3,8 @@
 use super::json::{self, Transcoder};
 use crate::config::output::Config;
 use crate::google::limits;
-use crate::msgpack::Reader;
 use crate::time::{self, Time};
+use flb_output_split::internal::Reader;
 
 /// The attributes of a message.
 #[derive(Clone, Default)]

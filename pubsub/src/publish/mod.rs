@@ -19,8 +19,8 @@ use crate::google::client::Client;
 use crate::google::failure::Failure;
 use crate::google::{limits, names};
 use crate::host::{Host, Method, Metric};
-use crate::msgpack::Reader;
 use crate::wire::Compressors;
+use flb_output_split::internal::{Reader, next_record};
 
 /// What one request holds, or may hold.
 #[repr(C)]
@@ -111,7 +111,8 @@ impl Publisher {
     pub fn route(&self, tag: &str, record: &[u8], route: &mut String) {
         let mut body = Reader(record);
         route.clear();
-        let topic = body.record().and_then(|_| self.config.topic.render(tag, body, route));
+        let topic =
+            next_record(&mut body, false).and_then(|_| self.config.topic.render(tag, body, route));
         if topic.is_none() || !names::is_valid(route) {
             return route.clear();
         }
@@ -142,7 +143,10 @@ impl Publisher {
         let (mut records, mut raw_size) = (0, 0);
 
         while records < within.records {
-            if reader.record().and_then(|time| renderer.render(time, &mut reader)).is_none() {
+            if next_record(&mut reader, false)
+                .and_then(|time| renderer.render(time, &mut reader))
+                .is_none()
+            {
                 break;
             }
             let size = renderer.data.len() + renderer.attributes.size + ordering_key.len();

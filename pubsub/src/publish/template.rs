@@ -2,7 +2,7 @@
 //! `$field` and `$field['key'][0]`. As there, a field's name runs on through `-` and `/`.
 
 use super::json;
-use crate::msgpack::Reader;
+use flb_output_split::internal::Reader;
 
 enum Part {
     Literal(String),

@@ -9,9 +9,10 @@ use super::pack;
 use super::parcels::{self, Parcels};
 use crate::config::input::{Decoding, Format};
 use crate::config::{Error, Settings};
-use crate::msgpack::{self, Container, RECORD_HEAD, Reader};
+use crate::msgpack::{self, Container, RECORD_HEAD};
 use crate::time::{self, Time};
 use crate::wire;
+use flb_output_split::internal::Reader;
 
 /// The most that a message's records may take once attributes are merged into each.
 const MAX_DECODED: usize = 4 * wire::MAX_INFLATED;
@@ -246,7 +247,8 @@ fn read_map(
         }
         Format::Parser => {
             let time = parser.parse(line, out).ok_or("it does not match the parser")?;
-            if !Reader(&out[start..]).is_map_within(pack::MAX_DEPTH) {
+            let mut body = Reader(&out[start..]);
+            if !body.is_nested_within(pack::MAX_DEPTH) || body.map().is_none() {
                 return Err(format!("it is not a map of at most {} levels", pack::MAX_DEPTH));
             }
             Ok(Some(time).filter(|time| !time.is_zero() && time::is_storable(*time)))
