@@ -18,6 +18,9 @@ set(FLB_OUTPUT_SPLIT_OUTPUTS "all" CACHE STRING
 option(FLB_OUTPUT_SPLIT_STATIC "Link flb-output-split statically" OFF)
 option(FLB_OUTPUT_SPLIT_PUBSUB "Add the gcloud_pubsub output and input" ON)
 
+# The prefix of the functions that hear each flush's result from the engine.
+set(FLB_OUTPUT_SPLIT_ENGINE_HOOKS flb_split)
+
 if(FLB_OUTPUT_SPLIT_PUBSUB)
   include("${CMAKE_CURRENT_LIST_DIR}/FluentBitPubSub.cmake")
 endif()
@@ -96,7 +99,7 @@ function(flb_output_split_attach)
     flb_output_split_install()
   endif()
 
-  set(glue "${FLB_OUTPUT_SPLIT_ROOT}/fluent-bit")
+  set(glue "${FLB_OUTPUT_SPLIT_ROOT}/fluent-bit/common")
   flb_output_split_add_sources(
     "${glue}/split_dead_letter.c"
     "${glue}/split_engine.c"
@@ -112,8 +115,8 @@ function(flb_output_split_attach)
     endif()
   endforeach()
   flb_output_split_redirect(flb_engine.c
-    flb_task_retry_create=flb_split_task_retry_create
-    flb_task_retry_clean=flb_split_task_retry_clean)
+    flb_task_retry_create=${FLB_OUTPUT_SPLIT_ENGINE_HOOKS}_task_retry_create
+    flb_task_retry_clean=${FLB_OUTPUT_SPLIT_ENGINE_HOOKS}_task_retry_clean)
 
   flb_output_split_adopt()
   if(FLB_OUTPUT_SPLIT_PUBSUB)

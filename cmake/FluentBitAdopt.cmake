@@ -1,5 +1,7 @@
 # Makes Fluent Bit's own HTTP outputs split their requests.
 
+include("${CMAKE_CURRENT_LIST_DIR}/FluentBitEncode.cmake")
+
 # Each needs a row in src/destinations/table.rs.
 set(FLB_OUTPUT_SPLIT_ADOPTABLE
   http chronicle azure_logs_ingestion splunk datadog loki es opensearch opentelemetry stackdriver
@@ -61,6 +63,8 @@ function(flb_output_split_adopt)
     flb_output_split_require_hooks(${plugin} "" ${hooks}
       !flb_output_flush_prepare_destroy !flb_http_do !flb_http_client_request_execute)
   endforeach()
+
+  flb_output_split_add_encoder(${outputs})
 
   if("opentelemetry" IN_LIST outputs)
     # The HTTP/2 client compresses by itself.

@@ -51,6 +51,7 @@ mod alloc;
 mod chunk;
 #[forbid(unsafe_code)]
 mod destinations;
+pub mod encode;
 #[allow(unsafe_code)]
 pub mod ffi;
 #[forbid(unsafe_code)]

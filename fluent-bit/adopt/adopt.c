@@ -10,6 +10,7 @@
 #include "flb_split_adopted.h"
 #include "attempt.h"
 #include "tenant.h"
+#include "../encode/encoder.h"
 
 struct adopted {
     struct flb_output_plugin *plugin;
@@ -27,6 +28,7 @@ static int cb_exit(struct flb_output_plugin *stock, void *context,
     if (split) {
         flb_split_attempts_abandon(split);
         flb_split_tenant_destroy(split->data);
+        flb_split_encoder_destroy(split->encoder);
         flb_split_destroy(split);
     }
 
@@ -77,6 +79,12 @@ static int cb_init(struct flb_output_instance *ins, struct flb_config *config, v
     split->context = ins->context;
     split->data = tenant;
 
+    if (split->enabled && flb_split_encoder_create(ins, &split->encoder) != 0) {
+        ins->p->cb_exit(ins->context, config);
+        ins->context = NULL;
+        return -1;
+    }
+
     return 0;
 }
 
@@ -103,7 +111,9 @@ static struct flb_config_map *config_map_extend(struct flb_config_map *stock)
 {
     size_t count = 0;
     struct flb_config_map *map;
-    static const struct flb_config_map keys[] = { FLB_SPLIT_CONFIG_MAP, {0} };
+    static const struct flb_config_map keys[] = {
+        FLB_SPLIT_CONFIG_MAP, FLB_SPLIT_ENCODER_CONFIG_MAP {0}
+    };
 
     while (stock[count].name) {
         count++;

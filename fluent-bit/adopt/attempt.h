@@ -7,7 +7,7 @@
 
 #include <fluent-bit/flb_output_plugin.h>
 
-#include "../split_output.h"
+#include "split_output.h"
 
 /* What the hooks saw while the plugin had one range */
 struct flb_split_seen {

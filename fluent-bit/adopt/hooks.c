@@ -2,11 +2,19 @@
 
 #include "hooks.h"
 #include "attempt.h"
-#include "../split_http.h"
+#include "split_http.h"
+#include "../encode/redirect.h"
 
 /* Linking any hook links adopt.c too, whose constructor nothing else refers to. */
 extern const int flb_split_adopt_anchor;
 const int *const flb_split_hooks_anchor = &flb_split_adopt_anchor;
+
+struct flb_split_encoder *flb_split_encoder_current(void)
+{
+    struct flb_split_attempt *attempt = flb_split_attempt_current();
+
+    return attempt ? attempt->split->encoder : NULL;
+}
 
 void flb_split_hook_return(int result)
 {

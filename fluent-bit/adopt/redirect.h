@@ -10,6 +10,7 @@
 #define FLB_SPLIT_REDIRECT_H
 
 #include "hooks.h"
+#include "../encode/redirect.h"
 
 /* The plugin's flush becomes an ordinary function with a result. */
 #undef FLB_OUTPUT_RETURN
@@ -19,6 +20,7 @@
 #define flb_http_do                      flb_split_hook_http_do
 #define flb_http_do_with_oauth2          flb_split_hook_http_do_with_oauth2
 #define flb_http_client_request_execute  flb_split_hook_request_execute
+#undef flb_gzip_compress
 #define flb_gzip_compress                flb_split_hook_gzip_compress
 #define flb_snappy_compress              flb_split_hook_snappy_compress
 #define flb_zstd_compress                flb_split_hook_zstd_compress
@@ -39,12 +41,15 @@
  * and where they would have gone on tells which records it held.
  */
 #if defined(FLB_SPLIT_PLUGIN_chronicle) || defined(FLB_SPLIT_PLUGIN_opentelemetry)
+#undef flb_log_event_decoder_next
 #define flb_log_event_decoder_next       flb_split_hook_decoder_next
 #endif
 
 /* This one also leaves records out, and formats again what it finds too large. */
 #ifdef FLB_SPLIT_PLUGIN_chronicle
+#undef msgpack_pack_array
 #define msgpack_pack_array               flb_split_hook_pack_array
+#undef flb_msgpack_raw_to_json_sds
 #define flb_msgpack_raw_to_json_sds      flb_split_hook_raw_to_json
 #endif
 
@@ -52,6 +57,7 @@
 #if FLB_VERSION_MAJOR < 5
 #define flb_mp_count                     flb_split_hook_mp_count
 #ifdef FLB_SPLIT_PLUGIN_azure_logs_ingestion
+#undef msgpack_unpack_next
 #define msgpack_unpack_next              flb_split_hook_unpack_next
 #endif
 #endif

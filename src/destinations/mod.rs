@@ -3,7 +3,7 @@
 mod reply;
 mod table;
 mod text;
-mod values;
+pub(crate) mod values;
 
 pub use reply::Reply;
 pub use values::InvalidValue;

@@ -8,6 +8,9 @@ mod boundary;
 mod callbacks;
 mod codes;
 mod destination;
+mod encode;
+/// cbindgen:ignore
+mod glue;
 mod logging;
 mod options;
 mod send;
@@ -17,6 +20,8 @@ pub use body::*;
 pub use callbacks::*;
 pub use codes::*;
 pub use destination::*;
+#[allow(unused_imports)]
+pub use encode::*;
 pub use logging::*;
 pub use options::*;
 pub use send::*;

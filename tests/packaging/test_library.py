@@ -58,7 +58,8 @@ def test_exports_are_the_headers_functions(debian: Path, library: str, table: st
     header = (debian / "usr/include/flb_output_split.h").read_text()
     declared = set(re.findall(r"^\w.*\b(flb_output_split_\w+)\(", header, re.MULTILINE))
     symbols = run("nm", table, "--defined-only", debian / "usr/lib" / library)
-    assert set(re.findall(r"^[0-9a-f]+ \w (\S+)$", symbols, re.MULTILINE)) == declared
+    exported = re.findall(r"^[0-9a-f]+ \w (\S+)$", symbols, re.MULTILINE)
+    assert {name for name in exported if not name.startswith("flb_output_split_glue_")} == declared
     assert declared >= FUNCTIONS
 
 

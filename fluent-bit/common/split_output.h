@@ -54,6 +54,7 @@ struct flb_split {
     struct flb_output_split_options options;
     struct flb_split_metrics metrics;
     struct mk_list flushes;             /* running, or waiting for the engine */
+    struct flb_split_encoder *encoder;  /* of an adopted output, or NULL     */
     void *context;                      /* for flb_split_get_by_context()    */
     void *data;                         /* the caller's own                  */
     struct mk_list _head;

@@ -1,0 +1,1 @@
+//! Encodes bodies as Fluent Bit does, for less CPU.
