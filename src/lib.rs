@@ -67,6 +67,8 @@ mod output;
 #[forbid(unsafe_code)]
 mod plan;
 #[forbid(unsafe_code)]
+mod protobuf;
+#[forbid(unsafe_code)]
 mod size;
 #[forbid(unsafe_code)]
 mod state;
@@ -85,5 +87,6 @@ pub mod internal {
     pub use crate::chunk::next_record;
     pub use crate::guard::guard;
     pub use crate::msgpack::{MAX_NESTING, Reader, Token};
+    pub use crate::protobuf::{Fields, Malformed, Value};
     pub use crate::size::parse_size;
 }
