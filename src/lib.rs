@@ -69,6 +69,8 @@ mod plan;
 #[forbid(unsafe_code)]
 mod protobuf;
 #[forbid(unsafe_code)]
+mod signals;
+#[forbid(unsafe_code)]
 mod size;
 #[forbid(unsafe_code)]
 mod state;
@@ -88,5 +90,6 @@ pub mod internal {
     pub use crate::guard::guard;
     pub use crate::msgpack::{MAX_NESTING, Reader, Token};
     pub use crate::protobuf::{Fields, Malformed, Value};
+    pub use crate::signals::{Format, Payload, Queue, Turn};
     pub use crate::size::parse_size;
 }

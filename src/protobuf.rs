@@ -1,8 +1,9 @@
-//! Reads protobuf fields in place, without allocating or recursing. This is the project's only
-//! reader.
+//! Reads protobuf fields in place, without allocating or recursing, and writes their headers. This
+//! is the project's only reader.
 
 /// A varint is this long at most.
 const MAX_VARINT: usize = 10;
+const MAX_TAG: usize = 5;
 const MAX_FIELD_NUMBER: u64 = (1 << 29) - 1;
 
 /// The data is cut off, is not protobuf, or holds a group, which proto3 does not have.
@@ -101,6 +102,38 @@ impl<'a> Iterator for Fields<'a> {
             self.0 = &[];
         }
         Some(field.ok_or(Malformed))
+    }
+}
+
+/// The tag and length that precede a field's bytes.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Header {
+    bytes: [u8; MAX_TAG + MAX_VARINT],
+    size: u8,
+}
+
+impl Header {
+    /// The header of the field `number` with `length` bytes.
+    pub fn new(number: u32, length: usize) -> Self {
+        let mut header = Self::default();
+        for mut value in [u64::from(number) << 3 | 2, length as u64] {
+            while value >= 0x80 {
+                header.push(value as u8 | 0x80);
+                value >>= 7;
+            }
+            header.push(value as u8);
+        }
+        header
+    }
+
+    fn push(&mut self, byte: u8) {
+        self.bytes[usize::from(self.size)] = byte;
+        self.size += 1;
+    }
+
+    /// As on the wire.
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.bytes[..self.size.into()]
     }
 }
 
