@@ -1,4 +1,5 @@
-//! Shortens the longest string in a record's body, and marks the record.
+//! Cuts the middle out of the longest string in a record's body, and marks the record. Both ends
+//! are kept, because a stack trace has its message at the start and its cause at the end.
 
 use std::ops::Range;
 
@@ -8,6 +9,8 @@ use crate::msgpack::{MAX_NESTING, Reader, Token};
 
 /// The field `"split_truncated": true`.
 const MARK: &[u8] = b"\xafsplit_truncated\xc3";
+/// Stands where the text was cut.
+const GAP: &[u8] = b"[...]";
 
 /// The longest string value in the body of a chunk's first record. Keys are left alone.
 pub struct LongestString<'a> {
@@ -59,11 +62,10 @@ impl<'a> LongestString<'a> {
         self.text.len()
     }
 
-    /// Writes the chunk with at most `keep` bytes of the string, which must be fewer than it has.
+    /// Writes the chunk with a string of at most `keep` bytes, which must be fewer than it has.
     pub fn shortened(&self, keep: usize, out: &mut Vec<u8>) -> Result<(), NoMemory> {
-        let text = &self.chunk[self.text.clone()];
-        let starts_character = |&end: &usize| text[end] & 0xc0 != 0x80;
-        let keep = (keep.saturating_sub(3)..=keep).rev().find(starts_character).unwrap_or(keep);
+        let [head, gap, tail] = ends(&self.chunk[self.text.clone()], keep);
+        let keep = head.len() + gap.len() + tail.len();
         let (body_head, fields, body_end) = &self.body;
 
         let mut map = [0; 5];
@@ -77,7 +79,9 @@ impl<'a> LongestString<'a> {
             map,
             &self.chunk[body_head.end..self.head],
             string,
-            &text[..keep],
+            head,
+            gap,
+            tail,
             &self.chunk[self.text.end..*body_end],
             MARK,
             &self.chunk[*body_end..],
@@ -85,6 +89,19 @@ impl<'a> LongestString<'a> {
         .into_iter()
         .try_for_each(|part| out.try_extend(part))
     }
+}
+
+/// The start of `text`, the gap and its end, in at most `keep` bytes and in whole characters.
+fn ends(text: &[u8], keep: usize) -> [&[u8]; 3] {
+    let Some(room) = keep.checked_sub(GAP.len()) else {
+        return [&[]; 3];
+    };
+    let starts_character = |&at: &usize| text.get(at).is_none_or(|byte| byte & 0xc0 != 0x80);
+    let head = room / 2;
+    let head = (head.saturating_sub(3)..=head).rev().find(starts_character).unwrap_or(head);
+    let tail = text.len() - (room - head);
+    let tail = (tail..=tail + 3).find(starts_character).unwrap_or(tail);
+    [&text[..head], GAP, &text[tail..]]
 }
 
 /// The part of `buffer` that `write` fills. Five bytes hold any head.

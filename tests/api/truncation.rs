@@ -11,7 +11,7 @@ fn truncating(ceiling: usize) -> Options<'static> {
 }
 
 #[test]
-fn the_longest_value_is_cut_between_characters_and_all_else_is_kept() {
+fn the_longest_value_keeps_both_ends_in_whole_characters_and_all_else_is_kept() {
     let body = |text: &str, extra: usize| {
         let inner =
             Value::Map(vec![("k".repeat(4000).into(), Value::Array(vec![1.into(), text.into()]))]);
@@ -22,7 +22,7 @@ fn the_longest_value_is_cut_between_characters_and_all_else_is_kept() {
         fields.push(("last".into(), Value::Array(vec![1.into(), "z".into()])));
         fields
     };
-    let text = "aé漢😀".repeat(300);
+    let text = format!("Exception {} Caused by", "aé漢😀".repeat(300));
     // With eleven more fields, the mark makes the map's head longer.
     for (ceiling, extra) in (9400..9412).zip([0, 11].into_iter().cycle()) {
         let chunk = [group_start(3), event(0, body(&text, extra)), group_end()].concat();
@@ -37,9 +37,29 @@ fn the_longest_value_is_cut_between_characters_and_all_else_is_kept() {
         let value = rmpv::decode::read_value(&mut &sent[group_start(3).len()..]).unwrap();
         let kept = value[1]["inner"].as_map().unwrap()[0].1[1].as_str().unwrap();
         let marked = [body(kept, extra), vec![("split_truncated".into(), true.into())]].concat();
-        assert!(text.starts_with(kept) && (ceiling * 98 / 100..=ceiling).contains(&sent.len()));
+        let (head, tail) = kept.split_once("[...]").unwrap();
+        assert!(text.starts_with(head) && text.ends_with(tail));
+        assert!(head.len() > 100 && head.len().abs_diff(tail.len()) <= 7);
+        assert!((ceiling * 98 / 100..=ceiling).contains(&sent.len()));
         assert_eq!(*sent, [group_start(3), event(0, marked), group_end()].concat());
         assert!(output.oversized.is_empty() && output.lines()[0].contains("truncated"));
+    }
+}
+
+#[test]
+fn a_string_with_next_to_no_room_stays_utf8() {
+    let chunk = event(0, vec![("log".into(), "😀".repeat(20).into())]);
+    let mut kept = Vec::new();
+    for ceiling in 0..chunk.len() {
+        let mut output = Recorder::limited(usize::MAX);
+        output.flush(&chunk, &truncating(ceiling));
+        for request in &output.requests {
+            let value = rmpv::decode::read_value(&mut &request.chunk[..]).unwrap();
+            kept.push(value[1]["log"].as_str().unwrap().to_owned());
+        }
+    }
+    for expected in ["", "[...]", "[...]😀", "😀[...]😀"] {
+        assert!(kept.iter().any(|kept| kept == expected), "{expected:?} in {kept:?}");
     }
 }
 

@@ -1,4 +1,4 @@
-"""What can be saved of an oversized record: a dead letter, or its beginning."""
+"""What can be saved of an oversized record: a dead letter, or its beginning and end."""
 
 import ast
 import subprocess
@@ -98,7 +98,8 @@ def test_truncation_shortens_the_longest_string_and_marks_the_record(
     (arrived,) = (entry.record for entry in endpoint.entries if "split_truncated" in entry.record)
     kept = arrived["detail"]["trace"]
     assert len(kept) > 5_000
-    assert long.startswith(kept)
+    head, tail = kept.split("[...]")
+    assert long.startswith(head) and long.endswith(tail) and abs(len(head) - len(tail)) < 5
     del arrived["date"]
     assert arrived == {**batch[500], "detail": {"trace": kept, "code": 7}, "split_truncated": True}
     assert metrics.output("split_truncated_records_total") == 1
