@@ -16,6 +16,7 @@ flb_output_split_cargo_library(FlbOutputSplit::shared PACKAGE flb-output-split T
 flb_output_split_cargo_library(FlbOutputSplit::static PACKAGE flb-output-split TYPE STATIC)
 set_target_properties(FlbOutputSplit::shared FlbOutputSplit::static PROPERTIES
   INTERFACE_INCLUDE_DIRECTORIES "${PROJECT_SOURCE_DIR}/include")
+flb_output_split_cargo_program(FlbOutputSplit::dead-letters PACKAGE flb-dead-letters)
 
 include(cmake/Install.cmake)
 if(CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)

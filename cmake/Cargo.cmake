@@ -1,20 +1,33 @@
 # Builds a crate of this workspace with cargo, and makes it an imported CMake target:
 #
 #   flb_output_split_cargo_library(<target> PACKAGE <crate> TYPE SHARED|STATIC)
+#   flb_output_split_cargo_program(<target> PACKAGE <crate>)
 #
 # Cargo's output goes under the calling project's build tree, never into this one.
 
 include_guard(GLOBAL)
 
-# Adds the target cargo-<package>, which leaves <name>.so and <name>.a in the folder `out`.
-function(_flb_output_split_cargo_target package root out name soname)
+set(FLB_OUTPUT_SPLIT_CARGO_DIR "${CMAKE_BINARY_DIR}/flb-output-split-cargo"
+  CACHE PATH "Where cargo builds flb-output-split")
+set(FLB_OUTPUT_SPLIT_CARGO_TARGET "" CACHE STRING "Rust's target triple, when cross-compiling")
+
+# Sets `out` to the folder in which cargo leaves what it makes of `package`.
+function(_flb_output_split_cargo_out out package)
+  get_filename_component(folder
+    "${FLB_OUTPUT_SPLIT_CARGO_DIR}/${package}/${FLB_OUTPUT_SPLIT_CARGO_TARGET}/release" ABSOLUTE)
+  set(${out} "${folder}" PARENT_SCOPE)
+endfunction()
+
+# Adds the target cargo-<package>, which makes the files `products`. The other arguments end the
+# command line of `cargo rustc`.
+function(_flb_output_split_cargo_target package products)
+  get_filename_component(root "${CMAKE_CURRENT_FUNCTION_LIST_DIR}" DIRECTORY)
   find_program(CARGO_EXECUTABLE cargo HINTS "$ENV{CARGO_HOME}/bin" "$ENV{HOME}/.cargo/bin")
   if(NOT CARGO_EXECUTABLE)
     message(FATAL_ERROR "flb-output-split needs cargo (Rust 1.88 or later), which was not found")
   endif()
 
-  # With an rlib among the crate types, as in Cargo.toml, cargo would skip LTO.
-  set(flags --release --locked --lib --package ${package} --crate-type cdylib,staticlib
+  set(flags --release --locked --package ${package}
     --target-dir "${FLB_OUTPUT_SPLIT_CARGO_DIR}/${package}")
   if(FLB_OUTPUT_SPLIT_CARGO_TARGET)
     list(APPEND flags --target ${FLB_OUTPUT_SPLIT_CARGO_TARGET}
@@ -33,9 +46,8 @@ function(_flb_output_split_cargo_target package root out name soname)
   # Cargo knows best what is stale, so it always runs. It cannot reach make's job server.
   add_custom_target(cargo-${package}
     COMMAND "${CMAKE_COMMAND}" -E env --unset=MAKEFLAGS --unset=MFLAGS
-            "${CARGO_EXECUTABLE}" rustc ${flags} --config "build.rustflags=[${remap}]"
-            -- "-Clink-arg=-Wl,-soname,${soname}"
-    BYPRODUCTS "${out}/${name}.a" "${out}/${name}.so"
+            "${CARGO_EXECUTABLE}" rustc ${flags} --config "build.rustflags=[${remap}]" ${ARGN}
+    BYPRODUCTS ${products}
     WORKING_DIRECTORY "${root}"
     USES_TERMINAL VERBATIM)
 endfunction()
@@ -45,20 +57,18 @@ function(flb_output_split_cargo_library target)
   if(NOT ARG_PACKAGE OR NOT ARG_TYPE MATCHES "^(SHARED|STATIC)$")
     message(FATAL_ERROR "${target} needs PACKAGE <crate> and TYPE SHARED or STATIC")
   endif()
-  set(FLB_OUTPUT_SPLIT_CARGO_DIR "${CMAKE_BINARY_DIR}/flb-output-split-cargo"
-    CACHE PATH "Where cargo builds flb-output-split")
-  set(FLB_OUTPUT_SPLIT_CARGO_TARGET "" CACHE STRING "Rust's target triple, when cross-compiling")
 
   get_filename_component(root "${CMAKE_CURRENT_FUNCTION_LIST_DIR}" DIRECTORY)
-  get_filename_component(out
-    "${FLB_OUTPUT_SPLIT_CARGO_DIR}/${ARG_PACKAGE}/${FLB_OUTPUT_SPLIT_CARGO_TARGET}/release" ABSOLUTE)
+  _flb_output_split_cargo_out(out ${ARG_PACKAGE})
   string(REPLACE "-" "_" name "lib${ARG_PACKAGE}")
   file(STRINGS "${root}/build.rs" abi REGEX "^const ABI_VERSION")
   string(REGEX REPLACE ".*= ([0-9]+).*" "\\1" abi "${abi}")
   set(soname "${name}.so.${abi}")
 
   if(NOT TARGET cargo-${ARG_PACKAGE})
-    _flb_output_split_cargo_target(${ARG_PACKAGE} "${root}" "${out}" ${name} ${soname})
+    # With an rlib among the crate types, as in Cargo.toml, cargo would skip LTO.
+    _flb_output_split_cargo_target(${ARG_PACKAGE} "${out}/${name}.a;${out}/${name}.so"
+      --lib --crate-type cdylib,staticlib -- "-Clink-arg=-Wl,-soname,${soname}")
   endif()
 
   add_library(${target} ${ARG_TYPE} IMPORTED GLOBAL)
@@ -89,4 +99,16 @@ function(flb_output_split_cargo_library target)
     add_custom_target(${finished} ALL DEPENDS "${library}")
   endif()
   add_dependencies(${target} ${finished})
+endfunction()
+
+function(flb_output_split_cargo_program target)
+  cmake_parse_arguments(ARG "" "PACKAGE" "" ${ARGN})
+  _flb_output_split_cargo_out(out ${ARG_PACKAGE})
+  _flb_output_split_cargo_target(${ARG_PACKAGE} "${out}/${ARG_PACKAGE}"
+    --bin ${ARG_PACKAGE} -- -Cstrip=symbols)
+  add_custom_target(${ARG_PACKAGE}-program ALL DEPENDS cargo-${ARG_PACKAGE})
+
+  add_executable(${target} IMPORTED GLOBAL)
+  set_target_properties(${target} PROPERTIES IMPORTED_LOCATION "${out}/${ARG_PACKAGE}")
+  add_dependencies(${target} cargo-${ARG_PACKAGE})
 endfunction()

@@ -12,6 +12,7 @@ cmake_policy(VERSION 3.19)
 get_filename_component(FLB_OUTPUT_SPLIT_ROOT "${CMAKE_CURRENT_LIST_DIR}" DIRECTORY)
 include("${CMAKE_CURRENT_LIST_DIR}/Cargo.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/FluentBitAdopt.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/FluentBitStore.cmake")
 
 set(FLB_OUTPUT_SPLIT_OUTPUTS "all" CACHE STRING
   "The outputs that split their requests: all, none, or a list such as http;loki")
@@ -54,7 +55,7 @@ endfunction()
 
 # Fails the build unless the objects of `target` that match `object` call each given function.
 function(flb_output_split_require_hooks target object)
-  string(MAKE_C_IDENTIFIER "flb-output-split-check-${target}-${object}" check)
+  string(MAKE_C_IDENTIFIER "flb-output-split-check-${target}-${object}-${ARGV2}" check)
   list(JOIN ARGN "," hooks)
   add_custom_command(OUTPUT "${PROJECT_BINARY_DIR}/flb-output-split/${check}"
     COMMAND "${CMAKE_COMMAND}" "-DNM=${CMAKE_NM}" "-DLIBRARY=$<TARGET_FILE:${target}>"
@@ -118,6 +119,7 @@ function(flb_output_split_attach)
     flb_task_retry_create=${FLB_OUTPUT_SPLIT_ENGINE_HOOKS}_task_retry_create
     flb_task_retry_clean=${FLB_OUTPUT_SPLIT_ENGINE_HOOKS}_task_retry_clean)
 
+  flb_output_split_add_store()
   flb_output_split_adopt()
   if(FLB_OUTPUT_SPLIT_PUBSUB)
     flb_output_split_add_pubsub()

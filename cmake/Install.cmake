@@ -11,6 +11,7 @@ set(staged "${PROJECT_BINARY_DIR}/install")
 file(MAKE_DIRECTORY "${staged}")
 
 install(FILES include/flb_output_split.h TYPE INCLUDE)
+install(PROGRAMS "$<TARGET_FILE:FlbOutputSplit::dead-letters>" TYPE BIN)
 install(FILES LICENSE DESTINATION "${CMAKE_INSTALL_DATAROOTDIR}/doc/${PROJECT_NAME}" RENAME copyright)
 
 file(CREATE_LINK ${soname} "${staged}/libflb_output_split.so" SYMBOLIC)

@@ -6,7 +6,7 @@ set(CPACK_PACKAGE_CONTACT "${CPACK_PACKAGE_VENDOR}")
 set(CPACK_PACKAGE_FILE_NAME
   "${PROJECT_NAME}-${PROJECT_VERSION}-${CMAKE_SYSTEM_NAME}-${CMAKE_SYSTEM_PROCESSOR}")
 set(CPACK_PACKAGE_DESCRIPTION
-  "The shared and static libraries, the C header, and files for pkg-config and CMake.")
+  "The libraries, the C header, files for pkg-config and CMake, and flb-dead-letters.")
 set(CPACK_STRIP_FILES ON)
 set(CPACK_VERBATIM_VARIABLES ON)
 # A packager's umask must not reach the users' /usr.

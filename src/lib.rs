@@ -74,6 +74,9 @@ mod signals;
 mod size;
 #[forbid(unsafe_code)]
 mod state;
+#[doc(hidden)]
+#[forbid(unsafe_code)]
+pub mod store;
 
 pub use chunk::count_records;
 pub use destinations::{Destination, InvalidValue, Reply};

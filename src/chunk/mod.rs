@@ -12,7 +12,7 @@ pub use partition::Partitions;
 pub use truncate::LongestString;
 
 use crate::Options;
-use entry::{Entries, Kind};
+pub(crate) use entry::{Entries, Kind};
 
 /// The number of well-formed records in `chunk`, as [`send`](crate::send) reads it with `options`.
 /// Group markers are not records.

@@ -1,5 +1,6 @@
 """The libraries and packages as they are shipped. cbindings-tests/layout.c has the structs."""
 
+import json
 import re
 import tarfile
 from pathlib import Path
@@ -26,6 +27,7 @@ FUNCTIONS = {
 """Those that programs already link to. More may be added, but none removed."""
 
 FILES = {
+    "bin/flb-dead-letters",
     "include/flb_output_split.h",
     "lib/cmake/FlbOutputSplit/FlbOutputSplitConfig.cmake",
     "lib/cmake/FlbOutputSplit/FlbOutputSplitConfigVersion.cmake",
@@ -61,6 +63,12 @@ def test_exports_are_the_headers_functions(debian: Path, library: str, table: st
     exported = re.findall(r"^[0-9a-f]+ \w (\S+)$", symbols, re.MULTILINE)
     assert {name for name in exported if not name.startswith("flb_output_split_glue_")} == declared
     assert declared >= FUNCTIONS
+
+
+def test_the_packaged_command_reads_a_dead_letter(debian: Path) -> None:
+    command = debian / "usr/bin/flb-dead-letters"
+    lines = run(command, "show", ROOT / "dead-letters/tests/released").splitlines()
+    assert {json.loads(line)["record"]["id"] for line in lines} == {1, 10, 11, 12}
 
 
 def test_soname(debian: Path) -> None:

@@ -2,3 +2,4 @@
 //! and may change in any release. Each name starts with `flb_output_split_glue_`.
 
 mod encode;
+mod store;

@@ -1,0 +1,36 @@
+# Adds the journal and dead letters to Fluent Bit's engine. Included by FluentBit.cmake.
+
+function(flb_output_split_add_store)
+  set(dir "${FLB_OUTPUT_SPLIT_ROOT}/fluent-bit/store")
+  flb_output_split_add_sources("${dir}/backlog.c" "${dir}/shutdown.c" "${dir}/store.c")
+
+  flb_output_split_redirect(flb_engine.c
+    flb_router_io_set=flb_split_router_io_set
+    flb_storage_destroy=flb_split_storage_destroy
+    flb_sched_request_create=flb_split_sched_request_create
+    flb_task_running_count=flb_split_task_running_count
+    flb_storage_chunk_count=flb_split_storage_chunk_count)
+  flb_output_split_redirect(flb_engine_dispatch.c flb_task_create=flb_split_task_create)
+  set_property(SOURCE "${FLB_OUTPUT_SPLIT_ROOT}/fluent-bit/common/split_engine.c"
+    TARGET_DIRECTORY fluent-bit-static APPEND PROPERTY COMPILE_DEFINITIONS
+    flb_task_retry_create=flb_split_store_retry_create
+    flb_task_retry_clean=flb_split_store_retry_clean)
+
+  # These are the two places where a chunk that has been flushed is deleted.
+  flb_output_split_redirect(flb_input_chunk.c cio_chunk_close=flb_split_chunk_close)
+  if(TARGET flb-plugin-in_storage_backlog)
+    target_compile_definitions(flb-plugin-in_storage_backlog PRIVATE
+      cio_chunk_close=flb_split_chunk_close)
+    flb_output_split_require_hooks(flb-plugin-in_storage_backlog "" flb_split_chunk_close)
+  endif()
+
+  foreach(file flb_output.c flb_output_thread.c)
+    set_property(SOURCE "${PROJECT_SOURCE_DIR}/src/${file}" TARGET_DIRECTORY fluent-bit-static
+      APPEND PROPERTY COMPILE_OPTIONS "-include${dir}/processors.h")
+    flb_output_split_require_hooks(fluent-bit-static ${file} flb_split_is_processed)
+  endforeach()
+
+  flb_output_split_cargo_program(flb-output-split-command PACKAGE flb-dead-letters)
+  install(PROGRAMS "$<TARGET_FILE:flb-output-split-command>" DESTINATION "${FLB_INSTALL_BINDIR}"
+    COMPONENT binary)
+endfunction()

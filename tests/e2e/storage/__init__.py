@@ -1,0 +1,1 @@
+"""What is kept under storage.path: the journal and dead letters."""
