@@ -21,6 +21,7 @@ flb_output_split_cargo_program(FlbOutputSplit::dead-letters PACKAGE flb-dead-let
 include(cmake/Install.cmake)
 if(CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)
   include(cmake/Package.cmake)
+  include(cmake/Kit.cmake)
 endif()
 
 if(FLB_OUTPUT_SPLIT_EXAMPLES)

@@ -1,6 +1,6 @@
 # Builds a crate of this workspace with cargo, and makes it an imported CMake target:
 #
-#   flb_output_split_cargo_library(<target> PACKAGE <crate> TYPE SHARED|STATIC)
+#   flb_output_split_cargo_library(<target> PACKAGE <crate> TYPE SHARED|STATIC [EXCLUDE_FROM_ALL])
 #   flb_output_split_cargo_program(<target> PACKAGE <crate>)
 #
 # Cargo's output goes under the calling project's build tree, never into this one.
@@ -24,7 +24,8 @@ function(_flb_output_split_cargo_target package products)
   get_filename_component(root "${CMAKE_CURRENT_FUNCTION_LIST_DIR}" DIRECTORY)
   find_program(CARGO_EXECUTABLE cargo HINTS "$ENV{CARGO_HOME}/bin" "$ENV{HOME}/.cargo/bin")
   if(NOT CARGO_EXECUTABLE)
-    message(FATAL_ERROR "flb-output-split needs cargo (Rust 1.88 or later), which was not found")
+    message(FATAL_ERROR "flb-output-split needs cargo (Rust 1.88 or later), which was not found. "
+      "To build Fluent Bit without it, use the kit that `make package` makes.")
   endif()
 
   set(flags --release --locked --package ${package}
@@ -53,7 +54,7 @@ function(_flb_output_split_cargo_target package products)
 endfunction()
 
 function(flb_output_split_cargo_library target)
-  cmake_parse_arguments(ARG "" "PACKAGE;TYPE" "" ${ARGN})
+  cmake_parse_arguments(ARG "EXCLUDE_FROM_ALL" "PACKAGE;TYPE" "" ${ARGN})
   if(NOT ARG_PACKAGE OR NOT ARG_TYPE MATCHES "^(SHARED|STATIC)$")
     message(FATAL_ERROR "${target} needs PACKAGE <crate> and TYPE SHARED or STATIC")
   endif()
@@ -97,6 +98,7 @@ function(flb_output_split_cargo_library target)
       DEPENDS cargo-${ARG_PACKAGE} "${out}/${name}.so" "${out}/${name}.a" ${script}
       VERBATIM)
     add_custom_target(${finished} ALL DEPENDS "${library}")
+    set_target_properties(${finished} PROPERTIES EXCLUDE_FROM_ALL ${ARG_EXCLUDE_FROM_ALL})
   endif()
   add_dependencies(${target} ${finished})
 endfunction()
@@ -106,7 +108,7 @@ function(flb_output_split_cargo_program target)
   _flb_output_split_cargo_out(out ${ARG_PACKAGE})
   _flb_output_split_cargo_target(${ARG_PACKAGE} "${out}/${ARG_PACKAGE}"
     --bin ${ARG_PACKAGE} -- -Cstrip=symbols)
-  add_custom_target(${ARG_PACKAGE}-program ALL DEPENDS cargo-${ARG_PACKAGE})
+  set_target_properties(cargo-${ARG_PACKAGE} PROPERTIES EXCLUDE_FROM_ALL OFF)
 
   add_executable(${target} IMPORTED GLOBAL)
   set_target_properties(${target} PROPERTIES IMPORTED_LOCATION "${out}/${ARG_PACKAGE}")

@@ -1,6 +1,6 @@
 # Adds flb-output-split to an unmodified Fluent Bit. Configure Fluent Bit with:
 #
-#   -DCMAKE_PROJECT_fluent-bit_INCLUDE=<this repository>/cmake/FluentBit.cmake
+#   -DCMAKE_PROJECT_fluent-bit_INCLUDE=<this repository, or its kit>/cmake/FluentBit.cmake
 #
 # This file runs at Fluent Bit's project(), and does its work once Fluent Bit's targets exist.
 
@@ -10,13 +10,18 @@ endif()
 cmake_policy(VERSION 3.19)
 
 get_filename_component(FLB_OUTPUT_SPLIT_ROOT "${CMAKE_CURRENT_LIST_DIR}" DIRECTORY)
-include("${CMAKE_CURRENT_LIST_DIR}/Cargo.cmake")
+if(EXISTS "${FLB_OUTPUT_SPLIT_ROOT}/Cargo.toml")
+  include("${CMAKE_CURRENT_LIST_DIR}/Cargo.cmake")
+else()
+  include("${CMAKE_CURRENT_LIST_DIR}/Prebuilt.cmake")
+endif()
 include("${CMAKE_CURRENT_LIST_DIR}/FluentBitAdopt.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/FluentBitStore.cmake")
 
 set(FLB_OUTPUT_SPLIT_OUTPUTS "all" CACHE STRING
   "The outputs that split their requests: all, none, or a list such as http;loki")
-option(FLB_OUTPUT_SPLIT_STATIC "Link flb-output-split statically" OFF)
+set(FLB_OUTPUT_SPLIT_STATIC "" CACHE STRING
+  "Link flb-output-split statically: on, off, or empty for on unless FLB_SHARED_LIB is")
 option(FLB_OUTPUT_SPLIT_PUBSUB "Add the gcloud_pubsub output and input" ON)
 
 # The prefix of the functions that hear each flush's result from the engine.
@@ -93,7 +98,8 @@ function(flb_output_split_attach)
   flb_output_split_check_version()
   file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/flb-output-split")
 
-  if(FLB_OUTPUT_SPLIT_STATIC)
+  # Whoever builds one self-contained binary will not carry our library along with it.
+  if(FLB_OUTPUT_SPLIT_STATIC OR (FLB_OUTPUT_SPLIT_STATIC STREQUAL "" AND NOT FLB_SHARED_LIB))
     flb_output_split_cargo_library(flb-output-split PACKAGE flb-output-split TYPE STATIC)
   else()
     flb_output_split_cargo_library(flb-output-split PACKAGE flb-output-split TYPE SHARED)

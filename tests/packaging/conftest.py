@@ -24,11 +24,16 @@ def origin(tmp_path_factory: pytest.TempPathFactory) -> str:
 
 @pytest.fixture(scope="session")
 def products(origin: str, tmp_path_factory: pytest.TempPathFactory) -> Path:
-    """The packages, and an installation that has been moved. Their sources are gone."""
+    """The packages, the kit, and an installation that has been moved. Their sources are gone."""
     work, folder = tmp_path_factory.mktemp("work"), tmp_path_factory.mktemp("products")
     run("git", "clone", origin, work / "source")
     cmake_build(work / "source", work / "build", "-DCMAKE_INSTALL_LIBDIR=lib")
     run("cmake", "--install", work / "build", "--prefix", work / "prefix")
+    run("cmake", "--build", work / "build", "--target", "kit")
+    (kit,) = work.glob("build/flb-output-split-kit-*.tar.gz")
+    run(
+        "tar", "--extract", "--file", kit, "--one-top-level=kit", "--strip-components=1", cwd=folder
+    )
     run("cpack", "-B", folder, cwd=work / "build")
     (work / "prefix").rename(folder / "prefix")
     shutil.rmtree(work)

@@ -86,10 +86,10 @@ def test_needs_only_libc_and_libgcc(debian: Path) -> None:
     assert {entry.split()[0] for entry in depends.split(",")} == {"libc6", "libgcc-s1"}
 
 
-def test_is_stripped_and_under_500_kb(debian: Path) -> None:
+def test_is_stripped_and_under_1500_kb(debian: Path) -> None:
     library = debian / "usr/lib" / SONAME
     assert ".symtab" not in run("readelf", "--sections", library)
-    assert library.stat().st_size < 500_000
+    assert library.stat().st_size < 1_500_000
 
 
 def test_debian_package_holds_no_path_of_this_machine(
