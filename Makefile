@@ -2,12 +2,16 @@
 #
 #   make demo [FILE=log] [LIMIT=100k | URL=http://...]
 #                  ship a log through a local nginx, without and with splitting
-#   make test      lints and all tests; its parts are lint, test-rust, test-c, test-packaging, e2e
+#   make test      lints and all tests; its parts are lint, test-rust, test-c, test-go,
+#                  test-packaging and e2e
 #   make e2e       the tests inside a real Fluent Bit, skipped without FLUENT_BIT_BINARY;
 #                  PYTEST_ARGS selects, as in PYTEST_ARGS='-m slow'
 #   make bench [FILE=log]
 #                  the library's benchmarks, and with FLUENT_BIT_BINARY those inside Fluent Bit
-#   make package   a Debian package and a tarball, in build/package
+#   make go-example
+#                  the example plugin in Go, as build/go/out_example.so
+#   make package   a Debian package, a tarball, and a kit that builds into Fluent Bit without Rust,
+#                  in build/package
 #   make clean
 
 VENV := build/venv
@@ -30,7 +34,11 @@ cmake = cmake -S . -B build/$1 --log-level=WARNING -DCMAKE_BUILD_TYPE=RelWithDeb
 	-DFLB_OUTPUT_SPLIT_CARGO_DIR="$(CURDIR)/build/cargo" $2 >/dev/null && \
 	cmake --build build/$1 --parallel $(JOBS)
 
-.PHONY: help demo test lint test-rust test-c test-packaging e2e bench package clean
+# Go links the static library that CMake leaves in build/cargo.
+GO = cd go && CGO_CFLAGS="-O2 -I$(CURDIR)/include" \
+	CGO_LDFLAGS="-L$(CURDIR)/build/cargo/lib" GOFLAGS=-buildvcs=false go
+
+.PHONY: help demo test lint test-rust test-c test-go go-example test-packaging e2e bench package clean
 .NOTPARALLEL:
 
 help:
@@ -41,7 +49,7 @@ demo: setup-demo
 	@python3 -B examples/demo.py build/demo/examples/ship_log \
 		$(call argument,FILE,file) $(call argument,LIMIT,limit) $(call argument,URL,url)
 
-test: lint test-rust test-c test-packaging e2e
+test: lint test-rust test-c test-go test-packaging e2e
 
 lint: setup-test $(VENV)/ready
 	cargo fmt --all --check
@@ -55,6 +63,8 @@ lint: setup-test $(VENV)/ready
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/mypy
 	MYPYPATH=examples:tests/packaging $(VENV)/bin/mypy --cache-dir build/mypy examples tests/packaging
+	test -z "$$(gofmt -d go | tee /dev/stderr)"
+	$(GO) vet ./...
 	shellcheck .ci/run scripts/*.sh
 
 test-rust: setup-test
@@ -65,10 +75,19 @@ test-c: setup-test
 		-DCMAKE_C_FLAGS='$(C_WARNINGS)')
 	cd build/test && ctest --output-on-failure --no-tests=error --parallel $(JOBS)
 
+test-go: go-example
+	$(GO) test -count=1 -v .
+
+# Go does not notice that a library has changed.
+go-example: setup-go
+	$(call cmake,go) --target cargo-flb-output-split-static
+	rm -f build/go/out_example.so
+	$(GO) build -buildmode=c-shared -o ../build/go/out_example.so ./example
+
 test-packaging: setup-test $(VENV)/ready
 	$(VENV)/bin/pytest -o pythonpath='examples tests/packaging' tests/packaging
 
-e2e: setup-e2e $(VENV)/ready
+e2e: setup-e2e $(VENV)/ready $(if $(FLUENT_BIT_STOCK_BINARY),go-example)
 	$(VENV)/bin/pytest $(if $(FLUENT_BIT_BINARY),-n 4) $(PYTEST_ARGS)
 
 bench: setup-bench $(if $(FLUENT_BIT_BINARY),$(VENV)/ready)
@@ -81,7 +100,7 @@ else
 endif
 
 package: setup-package
-	$(call cmake,package)
+	$(call cmake,package) --target all kit
 	cd build/package && cpack
 
 clean:

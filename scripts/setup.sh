@@ -1,7 +1,7 @@
 #!/bin/sh
 # Installs the Debian packages that a make target needs, or names them when not run as root.
 #
-#   scripts/setup.sh package|demo|test|e2e|bench
+#   scripts/setup.sh package|demo|go|test|e2e|bench
 
 set -eu
 
@@ -12,10 +12,11 @@ e2e="gcc libc6-dev python3-venv nginx iproute2 mount openssl valgrind"
 case "${1-}" in
     package) packages="$build dpkg-dev file" ;;
     demo) packages="$example" ;;
-    test) packages="$example $e2e dpkg-dev file g++ git ninja-build shellcheck" ;;
+    go) packages="$build golang-go" ;;
+    test) packages="$example $e2e dpkg-dev file g++ git golang-go ninja-build shellcheck" ;;
     e2e) packages="$e2e" ;;
     bench) packages="$e2e pkg-config libmsgpack-dev" ;;
-    *) echo "usage: $0 package|demo|test|e2e|bench" >&2; exit 2 ;;
+    *) echo "usage: $0 package|demo|go|test|e2e|bench" >&2; exit 2 ;;
 esac
 
 if [ "$1" != e2e ] && ! command -v cargo >/dev/null; then

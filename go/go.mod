@@ -1,0 +1,3 @@
+module flboutputsplit
+
+go 1.19
