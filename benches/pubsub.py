@@ -36,10 +36,13 @@ from harness.config import Section  # noqa: E402
 from harness.fluent_bit import FluentBit, Metrics, version  # noqa: E402
 from harness.nginx import nginx  # noqa: E402
 from harness.records import Record, access_log, chunk  # noqa: E402
+from harness.server import Server  # noqa: E402
 from pubsub.emulator import SCRIPT, Emulator, running  # noqa: E402
+from pubsub.service import Service  # noqa: E402
 from pubsub.wire import batch, plain  # noqa: E402
 
 BATCH = 1_000
+BACKLOG = 300_000
 FORMATS = {"plain": False, "compressed": True}
 
 
@@ -220,6 +223,33 @@ def shapes_table(bench: Bench, lines: Sequence[str], options: argparse.Namespace
             row(f"{shape} records, chunks of {title}", *costs)
 
 
+def backlog_table(binary: Path, folder: Path, lines: Sequence[str], rounds: int) -> None:
+    """Times the input, with its own and Fluent Bit's defaults, until all is acknowledged."""
+    messages = [plain(each) for each in itertools.islice(shaped("line", lines), BACKLOG)]
+    row("Messages a second, 50 ms away", "Median", heading=True)
+    for largest in (1000, 200):
+        rates = []
+        for _ in range(rounds):
+            service = Service()
+            service.latency, service.largest_pull = 0.05, largest
+            service.offer(messages)
+            with contextlib.closing(Server(service)) as server:
+                service.url = f"http://127.0.0.1:{server.port}"
+                place, inputs = Path(tempfile.mkdtemp(dir=folder)), [service.input()]
+                reader = FluentBit(
+                    binary, place, {"name": "null"}, inputs=inputs, service={"flush": 1}
+                )
+                with contextlib.ExitStack() as stack:
+                    reader.start()
+                    stack.callback(reader.kill)
+                    while service.unacknowledged and reader.running:
+                        time.sleep(0.02)
+                    if service.unacknowledged:
+                        sys.exit(f"Fluent Bit exited\n{reader.log[-3000:]}")
+                    rates.append(BACKLOG / (time.monotonic() - service.calls[0][0]))
+        row(f"At most {largest:,} in a reply", f"{statistics.median(rates):,.0f}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -229,6 +259,7 @@ def main() -> None:
     add("--records", type=positive, default=1_500_000, help="in a round; default: %(default)s")
     add("--rounds", type=positive, default=3, help="default: %(default)s")
     add("--shapes", action="store_true", help="time tiny and huge chunks of other records instead")
+    add("--backlog", action="store_true", help="time the input against a distant stand-in instead")
     options = parser.parse_args()
     if not os.environ.get("FLUENT_BIT_BINARY"):
         parser.error("set FLUENT_BIT_BINARY to a Fluent Bit built with this project's flag")
@@ -239,12 +270,15 @@ def main() -> None:
     lines = access_log(10_000) if text is None else text.splitlines()
     if not lines:
         parser.error(f"{options.log} is empty")
-    if not SCRIPT.exists():
+    if not options.backlog and not SCRIPT.exists():
         parser.error(f"Google's Pub/Sub emulator is not at {SCRIPT}; set PUBSUB_EMULATOR")
 
     sandbox.enter()
     warnings.filterwarnings("ignore", "The return_immediately flag is deprecated")
     binary = Path(os.environ["FLUENT_BIT_BINARY"]).resolve()
+    if options.backlog:
+        with tempfile.TemporaryDirectory() as folder:
+            return backlog_table(binary, Path(folder), lines, options.rounds)
     stock = os.environ.get("FLUENT_BIT_STOCK_BINARY")
     with (
         tempfile.TemporaryDirectory() as folder,

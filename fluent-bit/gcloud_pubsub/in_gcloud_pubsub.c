@@ -2,33 +2,45 @@
 
 /*
  * The gcloud_pubsub input. It runs on the engine's thread, because only there
- * does an append return after the records are in a chunk, which is when their
- * message may be acknowledged.
+ * does an append return after the records are in a chunk, which is how we
+ * learn which chunks a message waits for.
  */
 
 #include <fluent-bit/flb_input_plugin.h>
+#include <fluent-bit/flb_engine_dispatch.h>
+#include <fluent-bit/flb_input_chunk.h>
 #include <fluent-bit/flb_parser.h>
 #include <fluent-bit/flb_pipe.h>
+#include <fluent-bit/flb_storage.h>
 #include <fluent-bit/flb_time.h>
 #include <fluent-bit/flb_version.h>
 
 #include "pubsub_link.h"
+#include "pubsub_watch.h"
 #include "pubsub_worker.h"
 
 /* How often waits, deadlines, back-pressure and the RPC port are looked at */
 #define TICK_NANOSECONDS 100000000
+
+/* Acknowledgements in flight, so that one that gets no answer delays no other */
+#define ACK_WORKERS      16
 
 struct flb_in_pubsub {
     struct flb_input_instance *ins;
     struct flb_pubsub_link link;
     struct flb_pubsub_host host;
     struct flb_pubsub_subscriber *subscriber;
+    struct flb_pubsub_subscriber_info info;
+    struct flb_pubsub_watch watch;
+
+    /* a filter's emitter pauses an input without marking it as paused */
+    int paused;
 
     flb_sds_t parser_name;
     struct flb_parser *parser;
     struct mk_list *attribute_keys;
 
-    /* for each pull in flight, one worker to pull and one to acknowledge */
+    /* those that acknowledge, then those that pull */
     struct flb_pubsub_worker *workers;
     size_t worker_count;
 
@@ -49,20 +61,32 @@ static bool cb_is_paused(void *data)
     struct flb_in_pubsub *ctx = data;
 
 #if FLB_VERSION_MAJOR * 100 + FLB_VERSION_MINOR >= 501
-    return flb_input_paused(ctx->ins);
+    return ctx->paused || flb_input_paused(ctx->ins);
 #else
-    return flb_input_buf_paused(ctx->ins);
+    return ctx->paused || flb_input_buf_paused(ctx->ins);
 #endif
 }
 
 static bool cb_append(void *data, const char *tag, size_t tag_size,
                       const char *buf, size_t size, size_t records)
 {
+    int ret;
     struct flb_in_pubsub *ctx = data;
 
-    return flb_input_log_append_records(ctx->ins, records,
-                                        tag_size > 0 ? tag : NULL, tag_size,
-                                        buf, size) == 0;
+    ctx->watch.appending = FLB_TRUE;
+    ret = flb_input_log_append_records(ctx->ins, records,
+                                       tag_size > 0 ? tag : NULL, tag_size,
+                                       buf, size);
+    ctx->watch.appending = FLB_FALSE;
+
+    return ret == 0;
+}
+
+static void cb_flush(void *data)
+{
+    struct flb_in_pubsub *ctx = data;
+
+    flb_engine_dispatch(0, ctx->ins, ctx->ins->config);
 }
 
 static bool cb_parse(void *data, const char *text, size_t size,
@@ -103,12 +127,12 @@ static void run(struct flb_in_pubsub *ctx)
         .ctx       = ctx,
         .is_paused = cb_is_paused,
         .append    = cb_append,
+        .flush     = cb_flush,
         .parse     = cb_parse
     };
 
-    /* The grace period, of at least a second, is the time to release messages */
     if (!ctx->ins->config->is_ingestion_active) {
-        flb_pubsub_close(ctx->subscriber);
+        flb_pubsub_close(ctx->subscriber, ctx->ins->config->grace);
     }
 
     if (flb_pubsub_deliver(ctx->subscriber, &ctx->host, &buffer)) {
@@ -145,22 +169,39 @@ static int cb_tick(struct flb_input_instance *ins, struct flb_config *config,
     return 0;
 }
 
-static int workers_create(struct flb_in_pubsub *ctx, size_t pulls)
+static void cb_pubsub_pause(void *data, struct flb_config *config)
+{
+    struct flb_in_pubsub *ctx = data;
+
+    ctx->paused = FLB_TRUE;
+    wake(ctx);
+}
+
+static void cb_pubsub_resume(void *data, struct flb_config *config)
+{
+    struct flb_in_pubsub *ctx = data;
+
+    ctx->paused = FLB_FALSE;
+    wake(ctx);
+}
+
+static int workers_create(struct flb_in_pubsub *ctx)
 {
     size_t i;
+    size_t count = ACK_WORKERS + ctx->info.pulls;
 
-    ctx->workers = flb_calloc(2 * pulls, sizeof(struct flb_pubsub_worker));
+    ctx->workers = flb_calloc(count, sizeof(struct flb_pubsub_worker));
     if (!ctx->workers) {
         flb_errno();
         return -1;
     }
-    ctx->worker_count = 2 * pulls;
+    ctx->worker_count = count;
 
     for (i = 0; i < ctx->worker_count; i++) {
         ctx->workers[i] = (struct flb_pubsub_worker) {
             .link       = &ctx->link,
             .subscriber = ctx->subscriber,
-            .step       = i < pulls ? flb_pubsub_settle : flb_pubsub_pull,
+            .step       = i < ACK_WORKERS ? flb_pubsub_settle : flb_pubsub_pull,
             .on_step    = wake,
             .data       = ctx
         };
@@ -172,10 +213,30 @@ static int workers_create(struct flb_in_pubsub *ctx, size_t pulls)
     return 0;
 }
 
+/* Their messages come again, so chunks left on disk would only be duplicates */
+static void chunks_delete(struct flb_input_instance *ins)
+{
+    struct mk_list *tmp;
+    struct mk_list *head;
+
+    mk_list_foreach_safe(head, tmp, &ins->tasks) {
+        flb_task_destroy(mk_list_entry(head, struct flb_task, _head), FLB_TRUE);
+    }
+    mk_list_foreach_safe(head, tmp, &ins->chunks) {
+        flb_input_chunk_destroy(mk_list_entry(head, struct flb_input_chunk, _head),
+                                FLB_TRUE);
+    }
+}
+
 static int cb_pubsub_exit(void *data, struct flb_config *config)
 {
     size_t i;
     struct flb_in_pubsub *ctx = data;
+
+    flb_pubsub_watch_stop(&ctx->watch);
+    if (ctx->info.awaits_delivery) {
+        chunks_delete(ctx->ins);
+    }
 
     ctx->link.cancelled = FLB_TRUE;
     for (i = 0; i < ctx->worker_count; i++) {
@@ -196,7 +257,6 @@ static int cb_pubsub_exit(void *data, struct flb_config *config)
 static int configure(struct flb_in_pubsub *ctx, struct flb_config *config)
 {
     struct flb_input_instance *ins = ctx->ins;
-    struct flb_pubsub_subscriber_info info;
 
     if (flb_pubsub_link_init(&ctx->link) == -1 ||
         flb_input_config_map_set(ins, ctx) == -1) {
@@ -229,9 +289,9 @@ static int configure(struct flb_in_pubsub *ctx, struct flb_config *config)
         return -1;
     }
 
-    info = flb_pubsub_subscriber_info(ctx->subscriber);
-    if (flb_pubsub_metrics_input(&ctx->link.metrics, ins->cmt, &info) == -1 ||
-        workers_create(ctx, info.pulls) == -1) {
+    ctx->info = flb_pubsub_subscriber_info(ctx->subscriber);
+    if (flb_pubsub_metrics_input(&ctx->link.metrics, ins->cmt, &ctx->info) == -1 ||
+        workers_create(ctx) == -1) {
         return -1;
     }
 
@@ -245,6 +305,12 @@ static int configure(struct flb_in_pubsub *ctx, struct flb_config *config)
         flb_input_set_collector_time(ins, cb_tick, 0, TICK_NANOSECONDS, config) == -1) {
         return -1;
     }
+
+    ctx->watch.subscriber = ctx->subscriber;
+    ctx->watch.stream = ((struct flb_storage_input *) ins->storage)->stream;
+    ctx->watch.wake = wake;
+    ctx->watch.data = ctx;
+    flb_pubsub_watch_start(&ctx->watch);
 
     return 0;
 }
@@ -278,14 +344,21 @@ static struct flb_config_map config_map[] = {
         "Subscription to pull from. Required."),
     FLB_PUBSUB_KEY(STR, "topic", NULL,
         "Accepted for compatibility: a subscription already names its topic."),
-    FLB_PUBSUB_KEY(INT, "max_messages", "100",
+    FLB_PUBSUB_KEY(INT, "max_messages", "1000",
         "Most messages in one pull."),
-    FLB_PUBSUB_KEY(BOOL, "return_immediately", "true",
+    FLB_PUBSUB_KEY(BOOL, "return_immediately", "false",
         "Whether a pull returns at once when there are no messages."),
     FLB_PUBSUB_KEY(STR, "pull_interval", "5",
-        "Seconds to wait after such an empty pull."),
-    FLB_PUBSUB_KEY(INT, "pull_threads", "1",
-        "Pulls in flight."),
+        "Most seconds to wait after an empty pull."),
+    FLB_PUBSUB_KEY(INT, "pull_threads", NULL,
+        "Pulls in flight. By default 1 to 16, as the backlog asks."),
+    FLB_PUBSUB_KEY(STR, "acknowledge_when", "delivered",
+        "Whether a message is acknowledged when its records are 'delivered' "
+        "by every output, or already when they are 'buffered'."),
+    FLB_PUBSUB_KEY(INT, "max_outstanding_messages", "100000",
+        "Most messages that are pulled and not yet acknowledged."),
+    FLB_PUBSUB_KEY(STR, "max_outstanding_bytes", "64M",
+        "Most bytes of records that wait to be delivered."),
     FLB_PUBSUB_KEY(STR, "format", "json",
         "How a record is read: 'json', or 'none' for raw text."),
     {
@@ -307,8 +380,8 @@ static struct flb_config_map config_map[] = {
      "Attributes to merge into each record, separated by commas."
     },
     FLB_PUBSUB_KEY(STR, "parse_error_action", "exception",
-        "For a message that cannot be read: 'exception' leaves it "
-        "unacknowledged, and 'warning' skips and acknowledges it."),
+        "For a record that does not parse: 'exception' leaves its message "
+        "unacknowledged, and 'warning' skips the record."),
     FLB_PUBSUB_KEY(BOOL, "enable_rpc", "false",
         "Whether to serve HTTP requests that stop and start pulling."),
     FLB_PUBSUB_KEY(STR, "rpc_bind", "127.0.0.1",
@@ -326,6 +399,8 @@ struct flb_input_plugin in_gcloud_pubsub_plugin = {
     .name         = "gcloud_pubsub",
     .description  = "Pull logs from Google Cloud Pub/Sub",
     .cb_init      = cb_pubsub_init,
+    .cb_pause     = cb_pubsub_pause,
+    .cb_resume    = cb_pubsub_resume,
     .cb_exit      = cb_pubsub_exit,
     .config_map   = config_map,
     .flags        = FLB_INPUT_NET | FLB_IO_TLS

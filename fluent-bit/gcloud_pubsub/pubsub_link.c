@@ -4,13 +4,10 @@
 #include <fluent-bit/flb_hash.h>
 #include <fluent-bit/flb_kv.h>
 #include <fluent-bit/flb_upstream.h>
+#include <fluent-bit/flb_version.h>
 #include <fluent-bit/tls/flb_tls.h>
 
 #include "pubsub_link.h"
-
-/* Seconds of silence that end a request. A blocking pull can take 90. */
-#define PULL_IO_TIMEOUT     120
-#define OTHER_IO_TIMEOUT    60
 
 /* Far above any reply of the service, whose largest is a pull */
 #define MAX_REPLY_SIZE      (512 * 1024 * 1024)
@@ -87,9 +84,9 @@ static bool cb_open(void *ctx, enum flb_pubsub_server server,
     if (!tls) {
         flb_stream_disable_flags(&u->base, FLB_IO_TLS);
     }
-    if (u->base.net.io_timeout == 0) {
-        u->base.net.io_timeout = link->in && server == FLB_PUBSUB_SERVER_API ?
-                                 PULL_IO_TIMEOUT : OTHER_IO_TIMEOUT;
+    if (u->base.net.io_timeout == 0 ||
+        (address->urgent && u->base.net.io_timeout > address->timeout)) {
+        u->base.net.io_timeout = address->timeout;
     }
 
     return true;
@@ -142,12 +139,13 @@ static bool cb_sign(void *ctx, const char *data, size_t size,
 struct flb_pubsub_host flb_pubsub_link_host(struct flb_pubsub_link *link)
 {
     return (struct flb_pubsub_host) {
-        .ctx      = link,
-        .open     = cb_open,
-        .load_key = cb_load_key,
-        .sign     = cb_sign,
-        .log      = cb_log,
-        .observe  = cb_observe
+        .ctx            = link,
+        .signed_seconds = FLB_VERSION_MAJOR * 100 + FLB_VERSION_MINOR < 501,
+        .open           = cb_open,
+        .load_key       = cb_load_key,
+        .sign           = cb_sign,
+        .log            = cb_log,
+        .observe        = cb_observe
     };
 }
 
@@ -256,7 +254,7 @@ void flb_pubsub_link_exit(struct flb_pubsub_link *link)
 {
     int server;
 
-    for (server = 0; server <= FLB_PUBSUB_SERVER_AUTH; server++) {
+    for (server = 0; server < FLB_PUBSUB_SERVERS; server++) {
         if (link->upstreams[server]) {
             flb_upstream_destroy(link->upstreams[server]);
         }

@@ -20,17 +20,19 @@
 
 #include "pubsub_metrics.h"
 
+#define FLB_PUBSUB_SERVERS (FLB_PUBSUB_SERVER_IMPERSONATION + 1)
+
 /* A key that the Rust library reads: Fluent Bit only needs to know of it */
 #define FLB_PUBSUB_KEY(type, name, def_value, description)                    \
     { FLB_CONFIG_MAP_##type, name, def_value, 0, FLB_FALSE, 0, description }
 
 #define FLB_PUBSUB_CONNECTION_KEYS                                            \
     FLB_PUBSUB_KEY(STR, "project", NULL,                                      \
-        "Google Cloud project. Defaults to GCLOUD_PROJECT, then to the "      \
-        "project of the key file or of the metadata server."),                \
+        "Google Cloud project. Defaults to GOOGLE_CLOUD_PROJECT, then to "    \
+        "the project of the credentials or of the metadata server."),         \
     FLB_PUBSUB_KEY(STR, "key", NULL,                                          \
-        "Path of a service account's JSON key. Defaults to GCLOUD_KEYFILE, "  \
-        "then GOOGLE_APPLICATION_CREDENTIALS, then the metadata server."),    \
+        "Path of a credentials file. Defaults to Google's application "       \
+        "default credentials, of which the last is the metadata server."),    \
     FLB_PUBSUB_KEY(STR, "endpoint", NULL,                                     \
         "URL of the service. Defaults to PUBSUB_EMULATOR_HOST, then to "      \
         "https://pubsub.googleapis.com. Plain HTTP gets no credentials.")
@@ -56,7 +58,7 @@ struct flb_pubsub_link {
     void (*log)(struct flb_pubsub_link *link, enum flb_pubsub_level level,
                 const char *line);
 
-    struct flb_upstream *upstreams[FLB_PUBSUB_SERVER_AUTH + 1];
+    struct flb_upstream *upstreams[FLB_PUBSUB_SERVERS];
 
     /* the service account's key, if there is one */
     int has_key;

@@ -8,12 +8,17 @@
 
 #include <fluent-bit/flb_info.h>
 #include <fluent-bit/flb_config.h>
+#include <fluent-bit/flb_env.h>
 #include <fluent-bit/flb_input.h>
 #include <fluent-bit/flb_mem.h>
 #include <fluent-bit/flb_output.h>
 
+#include <flb_pubsub.h>
+
 extern struct flb_input_plugin in_gcloud_pubsub_plugin;
 extern struct flb_output_plugin out_gcloud_pubsub_plugin;
+
+__typeof__(flb_output_set_property) flb_pubsub_output_set_property;
 
 struct flb_config *flb_pubsub_config_init(void)
 {
@@ -43,4 +48,30 @@ struct flb_config *flb_pubsub_config_init(void)
     mk_list_add(&out->_head, &config->out_plugins);
 
     return config;
+}
+
+static bool cb_is_set(void *data, const char *name)
+{
+    struct flb_output_instance *ins = data;
+
+    return flb_env_get(ins->config->env, name) != NULL;
+}
+
+static void cb_refuse(void *data, const char *why)
+{
+    struct flb_output_instance *ins = data;
+
+    flb_error("[output:%s:%s] %s", ins->p->name, flb_output_name(ins), why);
+}
+
+/* flb_config.c calls this, which sees a value before ${...} is replaced in it */
+int flb_pubsub_output_set_property(struct flb_output_instance *ins,
+                                   const char *key, const char *value)
+{
+    if (ins->p->cb_init == out_gcloud_pubsub_plugin.cb_init && value &&
+        !flb_pubsub_check_variables(key, value, cb_is_set, cb_refuse, ins)) {
+        return -1;
+    }
+
+    return flb_output_set_property(ins, key, value);
 }

@@ -16,7 +16,7 @@
 #include <stdint.h>
 
 /**
- * One of the two servers that a plugin talks to.
+ * One of the servers that a plugin talks to. Each has connections of its own.
  */
 enum flb_pubsub_server {
     /**
@@ -24,9 +24,21 @@ enum flb_pubsub_server {
      */
     FLB_PUBSUB_SERVER_API,
     /**
-     * The source of access tokens: Google's OAuth service or the metadata server.
+     * The same, for acknowledgements, which have a shorter timeout.
+     */
+    FLB_PUBSUB_SERVER_ACKS,
+    /**
+     * The source of access tokens: Google's OAuth or token service, or the metadata server.
      */
     FLB_PUBSUB_SERVER_AUTH,
+    /**
+     * Another cloud's metadata server, whose token is traded for Google's.
+     */
+    FLB_PUBSUB_SERVER_IDENTITY,
+    /**
+     * The service that trades a token for a service account's.
+     */
+    FLB_PUBSUB_SERVER_IMPERSONATION,
 };
 
 /**
@@ -98,7 +110,7 @@ enum flb_pubsub_method {
      */
     FLB_PUBSUB_METHOD_POST,
     /**
-     * Creates a topic.
+     * Creates a topic, or a session with a metadata server.
      */
     FLB_PUBSUB_METHOD_PUT,
 };
@@ -152,6 +164,48 @@ enum flb_pubsub_outcome {
 };
 
 /**
+ * What happened to records in Fluent Bit.
+ */
+enum flb_pubsub_event {
+    /**
+     * Some of the records that are being appended went into the place.
+     */
+    FLB_PUBSUB_EVENT_STORED,
+    /**
+     * Some of them found no room.
+     */
+    FLB_PUBSUB_EVENT_REFUSED,
+    /**
+     * The queue's records are being appended.
+     */
+    FLB_PUBSUB_EVENT_FORWARDING,
+    /**
+     * That append has ended.
+     */
+    FLB_PUBSUB_EVENT_FORWARDED,
+    /**
+     * The chunk is being handed to its outputs. If it is closed meanwhile, it has none.
+     */
+    FLB_PUBSUB_EVENT_ROUTING,
+    /**
+     * One more output has it.
+     */
+    FLB_PUBSUB_EVENT_ROUTED,
+    /**
+     * It could not be handed on, and stays where it is.
+     */
+    FLB_PUBSUB_EVENT_KEPT,
+    /**
+     * An output has delivered it, or refused it for good.
+     */
+    FLB_PUBSUB_EVENT_CONCLUDED,
+    /**
+     * It is gone.
+     */
+    FLB_PUBSUB_EVENT_CLOSED,
+};
+
+/**
  * A buffer that a callback writes its result to.
  */
 struct flb_pubsub_bytes;
@@ -188,6 +242,14 @@ struct flb_pubsub_address {
      * Whether the server must be reached without a proxy.
      */
     bool direct;
+    /**
+     * The seconds of silence that end a request, unless `net.io_timeout` is set.
+     */
+    uint16_t timeout;
+    /**
+     * Whether that setting can only shorten the timeout.
+     */
+    bool urgent;
 };
 
 /**
@@ -228,6 +290,10 @@ struct flb_pubsub_host {
      * Passed to every callback but `send`.
      */
     void *ctx;
+    /**
+     * Whether a record's seconds are signed, as they are before Fluent Bit v5.1.
+     */
+    bool signed_seconds;
     /**
      * Prepares for requests to a server, at start-up. Does not connect.
      */
@@ -332,9 +398,13 @@ struct flb_pubsub_subscriber_info {
     const char *subscription;
     const char *metric_prefix;
     /**
-     * How many pulls are to be in flight.
+     * The most pulls that can be in flight.
      */
     size_t pulls;
+    /**
+     * Whether a message stays unacknowledged for as long as a chunk has records of it.
+     */
+    bool awaits_delivery;
 };
 
 /**
@@ -346,7 +416,8 @@ struct flb_pubsub_time {
 };
 
 /**
- * Where records go. Every callback is required, and none may call the subscriber.
+ * Where records go. Every callback is required. Only `append` and `flush` may call the
+ * subscriber, and only through `flb_pubsub_observe`.
  */
 struct flb_pubsub_buffer {
     /**
@@ -366,6 +437,10 @@ struct flb_pubsub_buffer {
                    const char *data,
                    size_t size,
                    size_t records);
+    /**
+     * Hands the stored records to the outputs, without waiting for the next flush.
+     */
+    void (*flush)(void *ctx);
     /**
      * Runs the parser that the key `parser` names: writes a msgpack map and any time that it has,
      * or returns false if the text does not match.
@@ -487,8 +562,41 @@ void flb_pubsub_serve_rpc(const struct flb_pubsub_subscriber *subscriber,
                           const struct flb_pubsub_host *host);
 
 /**
- * Ends pulling for good, and leaves it to `flb_pubsub_settle` to release what is not buffered.
+ * Notes what has become of records. `place` names a chunk or a queue for as long as that exists.
+ * Returns whether this was the end of a chunk that messages waited for.
  */
-void flb_pubsub_close(const struct flb_pubsub_subscriber *subscriber);
+bool flb_pubsub_observe(const struct flb_pubsub_subscriber *subscriber,
+                        enum flb_pubsub_event event,
+                        uint64_t place);
+
+/**
+ * Whether a chunk that has used up its default retries is to have another.
+ */
+bool flb_pubsub_wants_retry(const struct flb_pubsub_subscriber *subscriber, uint64_t place);
+
+/**
+ * Ends pulling for good. `flb_pubsub_settle` then acknowledges or releases every message within
+ * `grace` seconds, which are at least one, and unlimited if negative.
+ */
+void flb_pubsub_close(const struct flb_pubsub_subscriber *subscriber, int32_t grace);
+
+/**
+ * Whether messages are still held, and the grace period is not over.
+ */
+bool flb_pubsub_needs_grace(const struct flb_pubsub_subscriber *subscriber);
+
+/**
+ * Whether an engine that is shutting down, and has nothing left to flush, is to wait.
+ */
+bool flb_pubsub_delays_exit(const struct flb_pubsub_subscriber *subscriber);
+
+/**
+ * Checks a key of the output as it was written. Returns false after a call of `refuse`.
+ */
+bool flb_pubsub_check_variables(const char *key,
+                                const char *value,
+                                bool (*is_set)(void *ctx, const char *name),
+                                void (*refuse)(void *ctx, const char *why),
+                                void *ctx);
 
 #endif  /* FLB_PUBSUB_H */

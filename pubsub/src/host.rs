@@ -1,13 +1,19 @@
 //! What the plugins need from the program that they run in.
 
-/// One of the two servers that a plugin talks to.
+/// One of the servers that a plugin talks to. Each has connections of its own.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Server {
     /// Pub/Sub or its emulator.
     Api,
-    /// The source of access tokens: Google's OAuth service or the metadata server.
+    /// The same, for acknowledgements, which have a shorter timeout.
+    Acks,
+    /// The source of access tokens: Google's OAuth or token service, or the metadata server.
     Auth,
+    /// Another cloud's metadata server, whose token is traded for Google's.
+    Identity,
+    /// The service that trades a token for a service account's.
+    Impersonation,
 }
 
 /// Where a [`Server`] listens.
@@ -21,6 +27,10 @@ pub struct Address {
     pub tls: bool,
     /// Whether the server must be reached without a proxy.
     pub direct: bool,
+    /// The seconds of silence that end a request, unless `net.io_timeout` is set.
+    pub timeout: u16,
+    /// Whether that setting can only shorten the timeout.
+    pub urgent: bool,
 }
 
 /// An HTTP method.
@@ -31,7 +41,7 @@ pub enum Method {
     Get,
     /// Calls a method of the API, or asks for a token.
     Post,
-    /// Creates a topic.
+    /// Creates a topic, or a session with a metadata server.
     Put,
 }
 

@@ -7,6 +7,9 @@ use chrono::{DateTime, SecondsFormat};
 /// The time since 1970.
 pub type Time = Duration;
 
+/// The start of the year 2000. A smaller number is more likely a duration than a time.
+const EARLIEST_NUMBER: u64 = 946_684_800;
+
 #[derive(Clone, Copy)]
 pub enum Format {
     /// Seconds with nine decimals.
@@ -33,18 +36,20 @@ pub fn to_json(time: Time, format: Format) -> String {
     }
 }
 
-/// Reads seconds since 1970, or an RFC 3339 time.
-pub fn parse(text: &str) -> Option<Time> {
-    let time = decimal(text).or_else(|| rfc3339(text)).or_else(|| {
-        // A number with an exponent.
-        Duration::try_from_secs_f64(text.parse().ok()?).ok()
-    })?;
-    is_storable(time).then_some(time)
+/// Reads an RFC 3339 time, or seconds since 1970 that are plausibly a time, up to `latest_second`.
+pub fn parse(text: &str, latest_second: u64) -> Option<Time> {
+    let with_exponent = || Duration::try_from_secs_f64(text.parse().ok()?).ok();
+    let time = match decimal(text).or_else(with_exponent) {
+        Some(number) => Some(number).filter(|number| number.as_secs() >= EARLIEST_NUMBER),
+        None => rfc3339(text),
+    };
+    time.filter(|time| time.as_secs() <= latest_second)
 }
 
-/// Fluent Bit before v5.1 reads seconds as signed, and skips a record whose seconds are negative.
-pub fn is_storable(time: Time) -> bool {
-    i32::try_from(time.as_secs()).is_ok()
+/// The last second that a record can have. Fluent Bit before v5.1 reads seconds as signed, and
+/// later versions keep the two highest values for the markers of a group.
+pub fn latest_second(signed_seconds: bool) -> u64 {
+    if signed_seconds { i32::MAX as u64 } else { u64::from(u32::MAX - 2) }
 }
 
 /// Reads the digits themselves, because a float would lose the nanoseconds.

@@ -12,6 +12,8 @@ use crate::lock;
 pub const ALGORITHM_ATTRIBUTE: &str = "compression_algorithm";
 /// Its value.
 pub const ZLIB: &str = "zlib";
+/// The attribute that marks raw text whose final newline is its own. Any other is a formatter's.
+pub const VERBATIM_ATTRIBUTE: &str = "final_newline";
 /// ASCII's record separator, which JSON text never holds.
 pub const SEPARATOR: u8 = 0x1e;
 

@@ -62,8 +62,8 @@ fn google(lifetime: u32) -> (TestHost, Rc<Google>) {
                     .to_string(),
             ))
         }
-        Server::Api => {
-            let token: u32 = call.authorization.as_ref()?.strip_prefix("Bearer ")?.parse().ok()?;
+        _ => {
+            let token: u32 = call.header("Authorization")?.strip_prefix("Bearer ")?.parse().ok()?;
             Some((if token > google.revoked.get() { 200 } else { 401 }, String::new()))
         }
     });
@@ -107,6 +107,7 @@ fn the_project_is_the_first_that_is_named() {
     );
     assert_eq!(project(&[("project", "own")], &both), "own");
     assert_eq!(project(&[], &both), "from-env");
+    assert_eq!(project(&[], &[("GOOGLE_CLOUD_PROJECT", "newer"), both[0], both[1]]), "newer");
     assert_eq!(project(&[], &both[1..]), "from-key");
     assert_eq!(project(&[], &[]), "from-metadata");
 }
@@ -133,15 +134,28 @@ fn a_bad_key_is_explained_without_being_quoted() {
         (format!("{}/none.json", env!("CARGO_TARGET_TMPDIR")), "cannot be read"),
         (file("empty", ""), "is not JSON"),
         (file("pem", PEM), "is not JSON"),
-        (file("user", &with("type", json!("authorized_user"))), "is of type 'authorized_user'"),
+        (file("user", &with("type", json!("authorized_user"))), "has no 'refresh_token'"),
+        (with("type", json!("api_key")), "is of type 'api_key'"),
+        (json!(["secret"]).to_string(), "has no 'type'"),
+        (with("type", json!("impersonated_service_account")), "has no 'type'"),
+        (with("type", json!("external_account")), "has no 'audience'"),
+        (
+            json!({
+                "type": "external_account", "audience": "a", "subject_token_type": "t",
+                "token_url": "https://sts.example", "credential_source": {"executable": {}},
+            })
+            .to_string(),
+            "an executable or a certificate is not supported",
+        ),
         (file("no-email", &with("client_email", json!(1))), "has no 'client_email'"),
         (file("not-pem", &with("private_key", json!("secret"))), "not an RSA key"),
-        (with("token_uri", json!("a b")), "'token_uri' is not a URL"),
+        (with("token_uri", json!("a b")), "'token_uri' that is not a URL"),
         (key().to_string().replace('}', ""), "is not JSON"),
         (PEM.to_owned(), "is not JSON"),
     ] {
-        let error =
-            create(&[("key", &value)], &[], &TestHost::accepting()).err().unwrap_or_default();
+        let error = create(&[("key", &value), ("project", "p")], &[], &TestHost::accepting())
+            .err()
+            .unwrap_or_default();
         assert!(error.contains(cause) && !error.contains("secret"), "{error}");
     }
 }
@@ -183,4 +197,58 @@ fn without_a_usable_token_nothing_is_sent_or_dropped() {
         );
         assert!(host.calls.borrow().iter().all(|call| call.server == Server::Auth));
     }
+}
+
+#[test]
+fn a_users_default_credentials_and_project_are_gclouds() {
+    let home = format!("{}/home", env!("CARGO_TARGET_TMPDIR"));
+    let folder = format!("{home}/.config/gcloud");
+    std::fs::create_dir_all(format!("{folder}/configurations")).unwrap();
+    let user = json!({
+        "type": "authorized_user", "client_id": "c", "client_secret": "s&=", "refresh_token": "1//r",
+        "quota_project_id": "billed", "token_uri": "https://auth.example/token",
+    });
+    for (name, text) in [
+        ("application_default_credentials.json", user.to_string().as_str()),
+        ("active_config", "work\n"),
+        ("configurations/config_work", "[billing]\r\nproject = no\r\n[core]\r\nproject = mine\r\n"),
+    ] {
+        std::fs::write(format!("{folder}/{name}"), text).unwrap();
+    }
+    let key = key().to_string();
+    let calls = |environment: Keys| {
+        let (host, _) = google(3600);
+        assert_eq!(publish(&create(&[], environment, &host).unwrap(), &host), Outcome::Sent);
+        host.calls.take()
+    };
+    for environment in [("HOME", home.as_str()), ("CLOUDSDK_CONFIG", &folder)] {
+        let calls = calls(&[environment]);
+        let form =
+            "grant_type=refresh_token&refresh_token=1%2F%2Fr&client_id=c&client_secret=s%26%3D";
+        assert_eq!(calls[0].body, form.as_bytes());
+        assert_eq!(calls[1].path, "/v1/projects/mine/topics/logs:publish");
+        assert_eq!(calls[1].header("X-Goog-User-Project"), Some("billed"));
+    }
+    let named = calls(&[("HOME", &home), ("PUBSUB_KEYFILE_JSON", &key)]);
+    assert_eq!(named[1].path, "/v1/projects/from-key/topics/logs:publish");
+    assert_eq!(named[1].header("X-Goog-User-Project"), None);
+}
+
+#[test]
+fn another_universe_has_its_own_endpoint_and_takes_the_signed_claim_itself() {
+    let mut key = key();
+    key["universe_domain"] = json!("cloud.example");
+    let (key, host) = (key.to_string(), TestHost::accepting());
+    let keys = [("topic", "logs"), ("key", &key)];
+    let publisher = Publisher::new(&settings_in(&keys, &[]), &host).unwrap();
+    assert_eq!(publish(&publisher, &host), Outcome::Sent);
+    let hosts: Vec<_> = host.opened.take().into_iter().map(|(_, address)| address.host).collect();
+    assert_eq!(hosts, ["pubsub.cloud.example"]);
+    let token = host.calls.borrow()[0].header("Authorization").unwrap().to_owned();
+    let claims = BASE64_URL_SAFE_NO_PAD.decode(token.split('.').nth(1).unwrap()).unwrap();
+    let claims: Value = serde_json::from_slice(&claims).unwrap();
+    assert_eq!((&claims["sub"], &claims["aud"]), (&json!("a@example.com"), &Value::Null));
+
+    let other = settings_in(&keys, &[("GOOGLE_CLOUD_UNIVERSE_DOMAIN", "other.example")]);
+    assert!(Publisher::new(&other, &host).err().unwrap().contains("is not for"));
 }

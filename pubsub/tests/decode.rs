@@ -83,10 +83,12 @@ fn what_the_output_writes_is_read_back_unchanged() {
 #[test]
 fn a_readable_time_field_becomes_the_time() {
     for (value, seconds, nanos) in [
-        ("5", 5, 0),
+        ("946684800", 946_684_800, 0),
         ("1700000000.1234567891", 1_700_000_000, 123_456_789),
-        ("\"17.5\"", 17, 500_000_000),
-        ("1.5e3", 1500, 0),
+        ("\"1700000000.5\"", 1_700_000_000, 500_000_000),
+        ("1.5e9", 1_500_000_000, 0),
+        ("4294967293", 4_294_967_293, 0),
+        ("\"2040-01-01T00:00:00Z\"", 2_208_988_800, 0),
         ("\"1970-01-01T02:00:01.25+02:00\"", 1, 250_000_000),
     ] {
         let record =
@@ -104,6 +106,10 @@ fn any_other_time_field_stays_in_the_record() {
     for value in [
         json!("noon"),
         json!(-1),
+        json!(0.023),
+        json!("17.5"),
+        json!(86_400_000),
+        json!(4_294_967_294u32),
         json!(1_700_000_000_000u64),
         json!(4_294_967_295u32),
         json!({"a": [1]}),
@@ -113,7 +119,41 @@ fn any_other_time_field_stays_in_the_record() {
         let record = one(&[], body.to_string().as_bytes(), &[]);
         assert_eq!((record.time, record.body), (PUBLISHED, body));
     }
-    assert_eq!(one(&[("time_key", "off")], br#"{"time":5}"#, &[]).body, json!({"time": 5}));
+    assert_eq!(one(&[("time_key", "off")], br#"{"time":2e9}"#, &[]).body, json!({"time": 2e9}));
+}
+
+#[test]
+fn a_time_past_2038_stays_a_field_where_seconds_are_signed() {
+    let (buffer, mut parcels, mut settings) =
+        (TestBuffer::default(), Parcels::default(), settings(&[]));
+    settings.signed_seconds = true;
+    let batch = message(&zlib(b"{\"time\":2147483647}\x1e{\"time\":2147483648}"), &[ZLIB]);
+    Decoder::new(&settings).unwrap().decode(&batch, &buffer, &mut parcels);
+    buffer.append(&parcels.finish()[0]);
+    assert_eq!(buffer.bodies(), [json!({}), json!({"time": 2_147_483_648u32})]);
+}
+
+#[test]
+fn numbers_that_json_lacks_become_text() {
+    let text = br#"{"time":NaN,"a":[Infinity,-Infinity,1e999,1.0e+308,-0.0]}"#;
+    assert_eq!(
+        one(&[], text, &[]).body,
+        json!({"time": "NaN", "a": ["Infinity", "-Infinity", "1e999", 1e308, -0.0]})
+    );
+}
+
+#[test]
+fn raw_text_comes_back_as_it_was_sent() {
+    let texts = ["", "\n", "a", "a\n", "a\r", "a\r\n", "a\n\n", " a\u{1e}b\r", "\u{feff}a\u{1e}\n"];
+    let bodies = texts.map(|text| json!({"log": text}));
+    for compress in ["false", "true"] {
+        let writer = publisher(&[("message_key", "log"), ("compress_batches", compress)]);
+        let (requests, _) = format_all(&writer, "tag", &bodies.each_ref().map(record));
+        let read = (requests.iter().flat_map(messages)).flat_map(|sent| {
+            decode(&[("format", "none")], &serde_json::from_value(sent).unwrap()).0
+        });
+        assert_eq!(Vec::from_iter(read.map(|record| record.body)), bodies);
+    }
 }
 
 #[test]
@@ -147,7 +187,7 @@ fn attributes_are_merged_into_every_record() {
 
 #[test]
 fn text_can_be_raw_or_parsed() {
-    assert_eq!(one(&[("format", "none")], b"a\x1eb\n\r\n", &[]).body, json!({"log": "a\u{1e}b\n"}));
+    assert_eq!(one(&[("format", "none")], b"a\x1eb\n\n", &[]).body, json!({"log": "a\u{1e}b\n"}));
     assert_eq!(one(&[("format", "none"), ("message_key", "m")], b"", &[]).body, json!({"m": ""}));
     assert_eq!(one(&[], b"\xef\xbb\xbf {\"a\":\"\xff\"}\r\n", &[]).body, json!({"a": "\u{fffd}"}));
 
@@ -164,19 +204,20 @@ fn text_can_be_raw_or_parsed() {
 }
 
 #[test]
-fn a_record_may_nest_as_deep_as_fluent_bit_reads() {
+fn what_nests_deeper_than_fluent_bit_reads_stays_json_text() {
     let nested = |levels: usize| {
         format!("{{\"time\":{}{}}}", "[".repeat(levels - 1), "]".repeat(levels - 1))
     };
-    one(&[], nested(63).as_bytes(), &[]);
-    for levels in [64, 1_000_000] {
-        let (_, verdict) = decode(&[], &message(nested(levels).as_bytes(), &[]));
-        assert!(verdict.fault.unwrap().contains("nested deeper than 63 levels"));
-    }
+    let read = |levels| one(&[], nested(levels).as_bytes(), &[]).body.to_string();
+    assert_eq!(read(63), nested(63));
+    assert_eq!(read(65), nested(63).replace("[]", r#"["[[]]"]"#));
+    assert!(read(200).contains(&"[".repeat(137)));
+    let (_, verdict) = decode(&[], &message(nested(1_000_000).as_bytes(), &[]));
+    assert!(verdict.fault.unwrap().contains("recursion limit"));
 }
 
 #[test]
-fn an_unreadable_message_gives_no_records_and_follows_the_action() {
+fn an_unreadable_message_gives_no_records_and_only_a_parse_error_is_skipped() {
     let whole = zlib(&b"{\"secret\":1}\n\x1e".repeat(50));
     let mut wrong_checksum = whole.clone();
     *wrong_checksum.last_mut().unwrap() ^= 1;
@@ -185,7 +226,6 @@ fn an_unreadable_message_gives_no_records_and_follows_the_action() {
         (message(b"secret", &[]), "not a JSON object"),
         (message(b"", &[]), "not a JSON object"),
         (message(b"{\"a\":secret}", &[]), "not usable JSON"),
-        (message(b"{\"secret\":1e999}", &[]), "out of range"),
         (message(b"{\"secret\":1} x", &[]), "trailing characters"),
         (Message { data: "secret!".to_owned(), ..Message::default() }, "not base64"),
         (message(&whole, &[("compression_algorithm", "secret")]), "is not 'zlib'"),
@@ -200,8 +240,8 @@ fn an_unreadable_message_gives_no_records_and_follows_the_action() {
             "more than 256000000 bytes",
         ),
     ];
-    for (message, cause) in &cases {
-        for (action, acknowledged) in [("exception", false), ("Warning", true)] {
+    for (index, (message, cause)) in cases.iter().enumerate() {
+        for (action, acknowledged) in [("exception", false), ("Warning", index < 4)] {
             let (records, verdict) =
                 decode(&[("parse_error_action", action), ("attribute_keys", "wide")], message);
             let fault = verdict.fault.unwrap_or_default();

@@ -72,8 +72,13 @@ impl Emulator {
     }
 
     fn settings(&self, name: &str, keys: Keys) -> Settings {
-        let base =
-            [("project", "p"), ("topic", name), ("subscription", name), ("pull_interval", "0")];
+        let base = [
+            ("project", "p"),
+            ("topic", name),
+            ("subscription", name),
+            ("pull_interval", "0"),
+            ("return_immediately", "true"),
+        ];
         settings_in(&[&base, keys].concat(), &[("PUBSUB_EMULATOR_HOST", &self.address.to_string())])
     }
 
@@ -188,7 +193,7 @@ fn released_messages_come_again_at_once(emulator: &Emulator) {
     wait_until("the messages", || {
         subscriber.pull(&host) && host.total(Metric::PulledMessages) == 10.0
     });
-    subscriber.close();
+    subscriber.close(None);
     assert!(subscriber.settle(&host));
     assert_eq!(emulator.read("released", &[], 10).0.len(), 10);
 }

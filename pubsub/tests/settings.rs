@@ -2,6 +2,7 @@
 
 mod support;
 
+use flb_pubsub::config::variables;
 use flb_pubsub::host::{Address, Server};
 use flb_pubsub::publish::Publisher;
 use flb_pubsub::subscribe::Subscriber;
@@ -58,6 +59,8 @@ fn the_input_names_the_cause() {
         (&[("pull_interval", "-1")], "'pull_interval' must be a time"),
         (&[("pull_interval", "NaN")], "'pull_interval' must be a time"),
         (&[("pull_threads", "0")], "from 1 to 64"),
+        (&[("acknowledge_when", "sent")], "delivered or buffered"),
+        (&[("max_outstanding_bytes", "0")], "'max_outstanding_bytes' must be a size"),
         (&[("parse_error_action", "ignore")], "exception or warning"),
         (&[("parser", "p"), ("format", "json")], "'parser' cannot be used with 'format'"),
         (&[("enable_rpc", "true"), ("rpc_port", &port)], "cannot listen for RPC on 127.0.0.1"),
@@ -115,4 +118,35 @@ fn the_endpoint_is_the_key_then_the_emulator_then_google() {
     assert_eq!(address("", "[::1]:8085"), "::1 8085 false");
     assert_eq!(address("regional.example", "localhost:1"), "regional.example 443 true");
     assert_eq!(address("HTTP://localhost/", ""), "localhost 80 false");
+}
+
+#[test]
+fn quotes_are_taken_off_as_fluentd_does() {
+    let body = record(&serde_json::json!({"a": "1", "b": "2"}));
+    for list in ["a,b", r#""a,b""#, "'a, b'", r#""a", "b""#, r#"["a","b"]"#] {
+        let writer = publisher(&[("attribute_keys", list), ("topic", r#""logs""#)]);
+        let (requests, _) = format_all(&writer, "tag", std::slice::from_ref(&body));
+        assert_eq!(messages(&requests[0])[0]["attributes"].to_string(), r#"{"a":"1","b":"2"}"#);
+    }
+}
+
+#[test]
+fn fluentds_placeholders_are_refused_with_a_spelling_that_works() {
+    let body = record(&serde_json::json!({"app": "shop", "k8s": {"a.b": "x", "pods": ["web"]}}));
+    for (written, spelling, topic) in [
+        ("logs-${tag}", "logs-$TAG", "logs-one.two"),
+        ("${tag[1]}-${tag[-2]}", "$TAG[1]-$TAG[-2]", "two-one"),
+        ("logs-${app}", "logs-$app", "logs-shop"),
+        ("${app}-logs", "$['app']-logs", "shop-logs"),
+        ("${$.k8s.pods[0]}.logs", "$k8s['pods'][0].logs", "web.logs"),
+        ("logs-${$['k8s']['a.b']}", "logs-$['k8s']['a.b']", "logs-x"),
+    ] {
+        let error = variables::check("Topic", written, |_| false).unwrap_err();
+        assert!(error.ends_with(&format!("write 'Topic {spelling}'")), "{error}");
+        let (writer, host) = (publisher(&[("topic", spelling)]), TestHost::accepting());
+        writer.send(&format_all(&writer, "one.two", std::slice::from_ref(&body)).0[0], &host);
+        assert_eq!(host.paths(), [format!("/v1/projects/p/topics/{topic}:publish")]);
+    }
+    assert_eq!(variables::check("topic", "${SET}-${other:-x}", |name| name == "SET"), Ok(()));
+    assert_eq!(variables::check("project", "${UNSET}", |_| false), Ok(()));
 }

@@ -60,7 +60,7 @@ fuzz_target!(|input: &[u8]| {
     let mut decoder = Decoder::new(&Settings::new(keys, Vec::new())).unwrap();
     let verdict = decoder.decode(&message, &Verbatim, &mut parcels);
     let parcels = parcels.finish();
-    assert_eq!(verdict.acknowledge, bit(0) || verdict.fault.is_none());
+    assert!(verdict.acknowledge == verdict.fault.is_none() || (verdict.acknowledge && bit(0)));
     assert!(verdict.acknowledge || parcels.is_empty());
     for parcel in parcels {
         assert!(parcel.tag.is_none_or(|tag| !tag.is_empty() && !tag.contains('\0')));
@@ -68,7 +68,7 @@ fuzz_target!(|input: &[u8]| {
         for _ in 0..parcel.records {
             let record = rmpv::decode::read_value(&mut rest).unwrap();
             let (_, time) = record[0][0].as_ext().unwrap();
-            assert!(time[0] < 0x80 && record[1].is_map() && depth(&record) <= 64);
+            assert!(time[..4] < [0xff, 0xff, 0xff, 0xfe][..] && record[1].is_map() && depth(&record) <= 64);
         }
         assert!(rest.is_empty());
     }

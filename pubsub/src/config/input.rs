@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::{Error, Settings};
 use crate::google::names;
+use crate::time;
 
 /// How the text of a record is read.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -23,7 +24,12 @@ pub(crate) struct Config {
     pub max_messages: usize,
     pub return_immediately: bool,
     pub pull_interval: Duration,
-    pub pull_threads: usize,
+    /// The pulls in flight, if the user has fixed their number.
+    pub pull_threads: Option<usize>,
+    /// Whether `acknowledge_when` is `delivered`.
+    pub await_delivery: bool,
+    pub max_outstanding_messages: usize,
+    pub max_outstanding_bytes: usize,
     pub rpc: Option<(String, u16)>,
     pub metric_prefix: String,
 }
@@ -33,6 +39,7 @@ pub(crate) struct Decoding {
     pub format: Format,
     pub message_key: String,
     pub time_key: Option<String>,
+    pub latest_second: u64,
     pub tag_key: Option<String>,
     pub tag_attribute: Option<String>,
     pub attribute_keys: Vec<String>,
@@ -53,10 +60,22 @@ impl Config {
         Ok(Self {
             subscription: subscription.to_owned(),
             subscription_project,
-            max_messages: settings.number("max_messages", 100, 1..=100_000)?,
-            return_immediately: settings.flag("return_immediately", true)?,
+            max_messages: settings.number("max_messages", 1000, 1..=100_000)?,
+            return_immediately: settings.flag("return_immediately", false)?,
             pull_interval: settings.duration("pull_interval", Duration::from_secs(5))?,
-            pull_threads: settings.number("pull_threads", 1, 1..=64)?,
+            pull_threads: Some(settings.number("pull_threads", 0, 1..=64)?).filter(|set| *set > 0),
+            await_delivery: settings
+                .choice("acknowledge_when", [("delivered", true), ("buffered", false)])?,
+            max_outstanding_messages: settings.number(
+                "max_outstanding_messages",
+                100_000,
+                1..=10_000_000,
+            )?,
+            max_outstanding_bytes: settings.size(
+                "max_outstanding_bytes",
+                64_000_000,
+                4_000_000_000,
+            )?,
             rpc: settings.flag("enable_rpc", false)?.then_some(rpc),
             metric_prefix: settings.metric_prefix("fluentd_input_gcloud_pubsub")?,
             subscription_label,
@@ -76,6 +95,7 @@ impl Decoding {
             format,
             message_key: settings.text("message_key").unwrap_or_else(|| "log".to_owned()),
             time_key: (settings.flag("time_key", true) != Ok(false)).then_some(time_key),
+            latest_second: time::latest_second(settings.signed_seconds),
             tag_key: settings.text("tag_key"),
             tag_attribute: settings.text("tag_attribute"),
             attribute_keys: settings.list("attribute_keys")?,

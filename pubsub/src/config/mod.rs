@@ -2,6 +2,7 @@
 
 pub(crate) mod input;
 pub(crate) mod output;
+pub mod variables;
 
 use std::ops::RangeInclusive;
 use std::time::Duration;
@@ -11,16 +12,28 @@ use flb_output_split::internal::parse_size;
 /// Why a plugin cannot start, worded for its user.
 pub type Error = String;
 
+const QUOTES: [char; 2] = ['"', '\''];
+
+/// Fluentd takes the quotes off a value, but Fluent Bit's classic syntax leaves them on.
+fn unquoted(value: &str) -> &str {
+    QUOTES
+        .iter()
+        .find_map(|quote| value.strip_prefix(*quote)?.strip_suffix(*quote))
+        .unwrap_or(value)
+}
+
 /// The keys of one plugin instance, and the environment that it starts in.
 pub struct Settings {
     keys: Vec<(String, String)>,
     environment: Vec<(String, String)>,
+    /// Whether the host reads a record's seconds as signed, as Fluent Bit does before v5.1.
+    pub signed_seconds: bool,
 }
 
 impl Settings {
     /// Takes keys in the order of the configuration. Names are not case-sensitive.
     pub fn new(keys: Vec<(String, String)>, environment: Vec<(String, String)>) -> Self {
-        Self { keys, environment }
+        Self { keys, environment, signed_seconds: false }
     }
 
     /// An environment variable; an empty one counts as unset.
@@ -31,7 +44,7 @@ impl Settings {
 
     fn values<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
         let named = self.keys.iter().filter(move |(key, _)| key.eq_ignore_ascii_case(name));
-        named.map(|(_, value)| value.trim()).filter(|value| !value.is_empty())
+        named.map(|(_, value)| unquoted(value.trim())).filter(|value| !value.is_empty())
     }
 
     pub(crate) fn text(&self, name: &str) -> Option<String> {
@@ -120,7 +133,8 @@ impl Settings {
                     format!("'{name}' must be a list such as a,b or [\"a\",\"b\"], not '{value}'")
                 })?
             } else {
-                value.split([',', ' ', '\t']).map(str::to_owned).collect()
+                let items = value.split([',', ' ', '\t']);
+                items.map(|item| item.trim_matches(QUOTES).to_owned()).collect()
             };
             for item in items {
                 if !item.is_empty() && !names.contains(&item) {

@@ -71,7 +71,8 @@ impl Config {
 
     fn check_attributes(&self) -> Result<(), Error> {
         let names = self.attribute_keys.iter().chain(&self.tag_attribute);
-        if names.clone().count() > limits::ATTRIBUTES {
+        // Raw text may need one of its own.
+        if names.clone().count() + usize::from(self.message_key.is_some()) > limits::ATTRIBUTES {
             return Err(format!("Pub/Sub takes at most {} attributes", limits::ATTRIBUTES));
         }
         for name in names {
@@ -79,7 +80,9 @@ impl Config {
                 let most = limits::ATTRIBUTE_KEY_SIZE;
                 return Err(format!("the attribute name '{name}' is longer than {most} bytes"));
             }
-            if names::is_reserved(name) || name == wire::ALGORITHM_ATTRIBUTE {
+            if names::is_reserved(name)
+                || [wire::ALGORITHM_ATTRIBUTE, wire::VERBATIM_ATTRIBUTE].contains(&name.as_str())
+            {
                 return Err(format!("the attribute name '{name}' is reserved"));
             }
         }

@@ -30,6 +30,10 @@ pub struct CAddress {
     pub tls: bool,
     /// Whether the server must be reached without a proxy.
     pub direct: bool,
+    /// The seconds of silence that end a request, unless `net.io_timeout` is set.
+    pub timeout: u16,
+    /// Whether that setting can only shorten the timeout.
+    pub urgent: bool,
 }
 
 /// An HTTP request.
@@ -50,6 +54,8 @@ pub struct CRequest {
 pub struct CHost {
     /// Passed to every callback but `send`.
     pub ctx: *mut c_void,
+    /// Whether a record's seconds are signed, as they are before Fluent Bit v5.1.
+    pub signed_seconds: bool,
     /// Prepares for requests to a server, at start-up. Does not connect.
     pub open: unsafe extern "C" fn(ctx: *mut c_void, server: Server, address: &CAddress) -> bool,
     /// Keeps a service account's RSA key for `sign`, at start-up.
@@ -76,10 +82,14 @@ pub struct CHost {
 
 impl Host for CHost {
     fn open(&self, server: Server, address: &Address) -> bool {
-        let Address { port, tls, direct, .. } = *address;
+        let Address { port, tls, direct, timeout, urgent, .. } = *address;
         let host = c_string(&address.host);
         unsafe {
-            (self.open)(self.ctx, server, &CAddress { host: host.as_ptr(), port, tls, direct })
+            (self.open)(
+                self.ctx,
+                server,
+                &CAddress { host: host.as_ptr(), port, tls, direct, timeout, urgent },
+            )
         }
     }
 

@@ -11,6 +11,7 @@
 mod host;
 mod publisher;
 mod subscriber;
+mod variables;
 
 use std::ffi::{CStr, CString, c_char};
 
@@ -52,7 +53,8 @@ unsafe fn create<T>(
         let environment = std::env::vars_os().filter_map(|(name, value)| {
             Some((name.into_string().ok()?, value.into_string().ok()?))
         });
-        let instance = new(&Settings::new(keys.collect(), environment.collect()));
-        instance.inspect_err(|why| host.log(Level::Error, why)).ok().map(Box::new)
+        let mut settings = Settings::new(keys.collect(), environment.collect());
+        settings.signed_seconds = host.signed_seconds;
+        new(&settings).inspect_err(|why| host.log(Level::Error, why)).ok().map(Box::new)
     })
 }

@@ -1,10 +1,11 @@
 //! The input, for C.
 
 use std::ffi::{CString, c_char, c_void};
+use std::time::Duration;
 
 use super::host::{Bytes, CHost};
 use super::{Pair, c_string, create, guard};
-use crate::subscribe::{Buffer, Parcel, Parser, Subscriber};
+use crate::subscribe::{Buffer, Event, Parcel, Parser, Subscriber};
 use crate::time::Time;
 
 /// One input instance.
@@ -20,8 +21,10 @@ pub struct SubscriberInfo {
     /// The subscription as it was configured, to label metrics with.
     pub subscription: *const c_char,
     pub metric_prefix: *const c_char,
-    /// How many pulls are to be in flight.
+    /// The most pulls that can be in flight.
     pub pulls: usize,
+    /// Whether a message stays unacknowledged for as long as a chunk has records of it.
+    pub awaits_delivery: bool,
 }
 
 /// A time since 1970.
@@ -32,7 +35,8 @@ pub struct CTime {
     pub nanoseconds: u32,
 }
 
-/// Where records go. Every callback is required, and none may call the subscriber.
+/// Where records go. Every callback is required. Only `append` and `flush` may call the
+/// subscriber, and only through `flb_pubsub_observe`.
 #[repr(C)]
 pub struct CBuffer {
     /// Passed to every callback.
@@ -48,6 +52,8 @@ pub struct CBuffer {
         size: usize,
         records: usize,
     ) -> bool,
+    /// Hands the stored records to the outputs, without waiting for the next flush.
+    pub flush: unsafe extern "C" fn(ctx: *mut c_void),
     /// Runs the parser that the key `parser` names: writes a msgpack map and any time that it has,
     /// or returns false if the text does not match.
     pub parse: unsafe extern "C" fn(
@@ -79,7 +85,11 @@ impl Buffer for CBuffer {
         unsafe { (self.is_paused)(self.ctx) }
     }
 
-    fn append(&self, Parcel { tag, data, records }: &Parcel) -> bool {
+    fn flush(&self) {
+        unsafe { (self.flush)(self.ctx) }
+    }
+
+    fn append(&self, Parcel { tag, data, records, .. }: &Parcel) -> bool {
         // Fluent Bit reads a tag both by its length and up to its NUL.
         let tag = tag.as_deref().unwrap_or_default();
         let text = c_string(tag);
@@ -123,7 +133,8 @@ pub extern "C" fn flb_pubsub_subscriber_info(subscriber: &CSubscriber) -> Subscr
     SubscriberInfo {
         subscription: subscriber.subscription.as_ptr(),
         metric_prefix: subscriber.metric_prefix.as_ptr(),
-        pulls: subscriber.subscriber.config.pull_threads,
+        pulls: subscriber.subscriber.max_pulls(),
+        awaits_delivery: subscriber.subscriber.config.await_delivery,
     }
 }
 
@@ -157,8 +168,35 @@ pub extern "C" fn flb_pubsub_serve_rpc(subscriber: &CSubscriber, host: &CHost) {
     guard((), || subscriber.subscriber.serve_rpc(host));
 }
 
-/// Ends pulling for good, and leaves it to `flb_pubsub_settle` to release what is not buffered.
+/// Notes what has become of records. `place` names a chunk or a queue for as long as that exists.
+/// Returns whether this was the end of a chunk that messages waited for.
 #[unsafe(no_mangle)]
-pub extern "C" fn flb_pubsub_close(subscriber: &CSubscriber) {
-    guard((), || subscriber.subscriber.close());
+pub extern "C" fn flb_pubsub_observe(subscriber: &CSubscriber, event: Event, place: u64) -> bool {
+    guard(false, || subscriber.subscriber.observe(event, place))
+}
+
+/// Whether a chunk that has used up its default retries is to have another.
+#[unsafe(no_mangle)]
+pub extern "C" fn flb_pubsub_wants_retry(subscriber: &CSubscriber, place: u64) -> bool {
+    guard(false, || subscriber.subscriber.wants_retry(place))
+}
+
+/// Ends pulling for good. `flb_pubsub_settle` then acknowledges or releases every message within
+/// `grace` seconds, which are at least one, and unlimited if negative.
+#[unsafe(no_mangle)]
+pub extern "C" fn flb_pubsub_close(subscriber: &CSubscriber, grace: i32) {
+    let grace = u64::try_from(grace).ok().map(|seconds| Duration::from_secs(seconds.max(1)));
+    guard((), || subscriber.subscriber.close(grace));
+}
+
+/// Whether messages are still held, and the grace period is not over.
+#[unsafe(no_mangle)]
+pub extern "C" fn flb_pubsub_needs_grace(subscriber: &CSubscriber) -> bool {
+    guard(false, || subscriber.subscriber.needs_grace())
+}
+
+/// Whether an engine that is shutting down, and has nothing left to flush, is to wait.
+#[unsafe(no_mangle)]
+pub extern "C" fn flb_pubsub_delays_exit(subscriber: &CSubscriber) -> bool {
+    guard(false, || subscriber.subscriber.delays_exit())
 }

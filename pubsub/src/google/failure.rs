@@ -1,5 +1,6 @@
 //! Reading a reply that is not a success.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::Deserialize;
@@ -13,6 +14,8 @@ pub struct Failure {
     /// Google's name for the error, such as `ABORTED`; may be empty.
     code: String,
     description: String,
+    /// The ack ids that an exactly-once subscription refused, and whether each may pass later.
+    ids: BTreeMap<String, bool>,
 }
 
 #[derive(Default, Deserialize)]
@@ -26,12 +29,24 @@ struct ErrorReply {
 struct Details {
     status: String,
     message: String,
+    details: Vec<ErrorInfo>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ErrorInfo {
+    metadata: BTreeMap<String, String>,
 }
 
 impl Failure {
     /// A fault on the way to Pub/Sub, or an answer that cannot be read.
     pub fn transport(description: impl Into<String>) -> Self {
-        Self { status: 0, code: String::new(), description: description.into() }
+        Self {
+            status: 0,
+            code: String::new(),
+            description: description.into(),
+            ids: BTreeMap::new(),
+        }
     }
 
     /// Passes on the body of a successful reply.
@@ -40,15 +55,31 @@ impl Failure {
         if status == 200 {
             return Ok(body);
         }
-        let Details { status: code, message } =
+        let Details { status: code, message, details } =
             serde_json::from_slice::<ErrorReply>(&body).unwrap_or_default().error;
         let description = printable(format!("HTTP {status} {code} {message}").trim_end());
-        Err(Self { status, code, description })
+        let ids = (details.into_iter().flat_map(|info| info.metadata))
+            .filter(|(_, why)| why.starts_with("TRANSIENT_") || why.starts_with("PERMANENT_"))
+            .map(|(id, why)| (id, why.starts_with("TRANSIENT_")));
+        Err(Self { status, code, description, ids: ids.collect() })
     }
 
     /// Whether the same call is expected to succeed later with nobody's help.
     pub fn is_transient(&self) -> bool {
-        matches!(self.status, 0 | 408 | 429 | 499 | 500 | 502..=504) || self.code == "ABORTED"
+        matches!(self.status, 0 | 408 | 429 | 499 | 500 | 502..=504)
+            || self.code == "ABORTED"
+            || (self.names_ids() && self.ids.values().all(|transient| *transient))
+    }
+
+    /// Whether the reply gives a verdict for each ack id that failed.
+    pub fn names_ids(&self) -> bool {
+        !self.ids.is_empty()
+    }
+
+    /// Whether the notice for `ack_id` is worth sending again. One that is refused for good has
+    /// expired, and its message comes again.
+    pub fn may_pass_for(&self, ack_id: &str) -> bool {
+        self.ids.get(ack_id).copied().unwrap_or_else(|| !self.is_invalid_request())
     }
 
     pub fn level(&self) -> Level {

@@ -44,7 +44,7 @@ pub fn is_project(project: &str) -> bool {
         && project.bytes().all(|c| c.is_ascii_alphanumeric() || b"-_.:".contains(&c))
 }
 
-/// Encodes one segment of a path.
+/// Encodes one segment of a path, or one value of a form.
 pub fn escape(name: &str) -> String {
     utf8_percent_encode(name, ESCAPED).to_string()
 }

@@ -4,6 +4,7 @@ use super::json::{self, Transcoder};
 use crate::config::output::Config;
 use crate::google::limits;
 use crate::time::{self, Time};
+use crate::wire;
 use flb_output_split::internal::Reader;
 
 /// The attributes of a message.
@@ -107,6 +108,8 @@ impl<'a> Renderer<'a> {
         // A reader drops one newline, and Pub/Sub refuses an empty message.
         if self.config.compress_batches || self.data.is_empty() {
             self.data.push(b'\n');
+        } else if self.data.ends_with(b"\n") {
+            self.attributes.add(wire::VERBATIM_ATTRIBUTE, "keep");
         }
         Some(())
     }

@@ -1,5 +1,6 @@
 //! Text made from a record and its tag, in Fluent Bit's record-accessor syntax: `$TAG`, `$TAG[1]`,
-//! `$field` and `$field['key'][0]`. As there, a field's name runs on through `-` and `/`.
+//! `$field` and `$field['key'][0]`. As there, a field's name runs on through `-` and `/`, so
+//! `$['field']` is added for a name that must end.
 
 use super::json;
 use flb_output_split::internal::Reader;
@@ -7,13 +8,18 @@ use flb_output_split::internal::Reader;
 enum Part {
     Literal(String),
     Tag,
-    TagWord(usize),
+    /// Counted from the end if negative.
+    TagWord(isize),
     Field(Vec<Step>),
 }
 
 enum Step {
     Key(String),
-    Index(usize),
+    Index(isize),
+}
+
+pub fn is_name_char(c: char) -> bool {
+    c.is_ascii_alphanumeric() || "_-/".contains(c)
 }
 
 pub struct Template(Vec<Part>);
@@ -39,13 +45,14 @@ impl Template {
                 Some(Step::Key(_)) => Err("a part of the tag is named by a number, as in $TAG[0]"),
             };
         }
-        if !text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') {
+        let mut steps = Vec::new();
+        if text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') {
+            let rest = text.trim_start_matches(is_name_char);
+            steps.push(Step::Key(text[..text.len() - rest.len()].to_owned()));
+            *text = rest;
+        } else if !text.starts_with("['") {
             return Err("'$' must start $TAG, $TAG[0], $field or $field['key']");
         }
-        let rest =
-            text.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || "_-/".contains(c));
-        let mut steps = vec![Step::Key(text[..text.len() - rest.len()].to_owned())];
-        *text = rest;
         while let Some(step) = Self::step(text)? {
             steps.push(step);
         }
@@ -86,11 +93,14 @@ impl Template {
             match part {
                 Part::Literal(text) => out.push_str(text),
                 Part::Tag => out.push_str(tag),
-                Part::TagWord(index) => out.push_str(tag.split('.').nth(*index)?),
+                Part::TagWord(index) => out.push_str(match usize::try_from(*index) {
+                    Ok(index) => tag.split('.').nth(index)?,
+                    Err(_) => tag.rsplit('.').nth(index.unsigned_abs() - 1)?,
+                }),
                 Part::Field(steps) => {
                     let value = steps.iter().try_fold(body, |value, step| match step {
                         Step::Key(key) => value.field(key),
-                        Step::Index(index) => value.item(*index),
+                        Step::Index(index) => value.item((*index).try_into().ok()?),
                     })?;
                     out.push_str(&json::scalar_text(value)?);
                 }

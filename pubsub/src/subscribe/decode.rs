@@ -28,7 +28,7 @@ pub trait Parser {
 
 /// What became of a message.
 pub struct Verdict {
-    /// Whether it is to be acknowledged once its records are in the buffer.
+    /// Whether it is to be acknowledged once its records have been delivered.
     pub acknowledge: bool,
     /// What was wrong with it, in words that hold none of its content.
     pub fault: Option<String>,
@@ -72,6 +72,8 @@ struct Context<'a> {
     parser: &'a dyn Parser,
     attributes: Vec<(&'a str, &'a str)>,
     tag: Option<&'a str>,
+    /// Whether a final newline belongs to the text.
+    verbatim: bool,
     publish_time: &'a str,
     time: Option<Time>,
 }
@@ -83,7 +85,8 @@ impl Decoder {
     }
 
     /// Adds the records of `message` to `parcels`. With `parse_error_action exception` that is all
-    /// of them or none, because a message that is not acknowledged comes again.
+    /// of them or none, because a message that is not acknowledged comes again. `warning` skips
+    /// records that do not parse, but never a batch that cannot be opened.
     pub fn decode(
         &mut self,
         message: &Message,
@@ -101,11 +104,7 @@ impl Decoder {
         if work > wire::MAX_INFLATED / 4 {
             self.buffers = Buffers::default();
         }
-        Verdict {
-            acknowledge: result.is_ok() || self.config.skip_unreadable,
-            fault: result.unwrap_or_else(Some),
-            work,
-        }
+        Verdict { acknowledge: result.is_ok(), fault: result.unwrap_or_else(Some), work }
     }
 
     /// Fails if the message gives no records. Otherwise describes any that were skipped.
@@ -127,12 +126,16 @@ impl Decoder {
                 .collect(),
             tag: (config.tag_attribute.as_ref().and_then(attribute))
                 .and_then(|(_, value)| usable_tag(value.as_bytes())),
+            verbatim: message.attributes.contains_key(wire::VERBATIM_ATTRIBUTE),
             publish_time: &message.publish_time,
             time: None,
         };
         (wire::BASE64.decode_vec(&message.data, data)).map_err(|_| "its data is not base64")?;
         match message.attributes.get(wire::ALGORITHM_ATTRIBUTE).map(String::as_str) {
-            None => staged.add(data, &mut context).map(|()| None),
+            None => match staged.add(data, &mut context) {
+                Err(why) if config.skip_unreadable => Ok(Some(why)),
+                result => result.map(|()| None),
+            },
             Some(wire::ZLIB) => match wire::inflate(data, inflated) {
                 Some(..=wire::MAX_INFLATED) => staged.add_batch(inflated, &mut context),
                 Some(_) => Err(format!("it inflates past {} bytes", wire::MAX_INFLATED)),
@@ -211,7 +214,8 @@ impl Run {
 
 impl Context<'_> {
     fn publish_time(&mut self) -> Time {
-        *self.time.get_or_insert_with(|| time::parse(self.publish_time).unwrap_or_else(time::now))
+        let parse = || time::parse(self.publish_time, self.config.latest_second);
+        *self.time.get_or_insert_with(|| parse().unwrap_or_else(time::now))
     }
 }
 
@@ -229,7 +233,7 @@ fn read_map(
         Format::Json => {
             let mut pack = |text: &[u8]| {
                 out.truncate(start);
-                pack::object(text, config.time_key.as_deref(), scratch, out)
+                pack::object(text, config, scratch, out)
             };
             // Bytes that are not UTF-8 are rare, so only a failure pays to look for them.
             match pack(line) {
@@ -242,7 +246,8 @@ fn read_map(
         Format::Text => {
             msgpack::write(out, rmp::encode::write_map_len, 1);
             msgpack::write_text(out, config.message_key.as_bytes());
-            msgpack::write_text(out, line);
+            let unframed = text.strip_suffix(b"\n").filter(|_| !context.verbatim);
+            msgpack::write_text(out, unframed.unwrap_or(text));
             Ok(None)
         }
         Format::Parser => {
@@ -251,7 +256,7 @@ fn read_map(
             if !body.is_nested_within(pack::MAX_DEPTH) || body.map().is_none() {
                 return Err(format!("it is not a map of at most {} levels", pack::MAX_DEPTH));
             }
-            Ok(Some(time).filter(|time| !time.is_zero() && time::is_storable(*time)))
+            Ok(Some(time).filter(|time| !time.is_zero() && time.as_secs() <= config.latest_second))
         }
     }
 }

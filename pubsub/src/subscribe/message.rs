@@ -53,7 +53,7 @@ pub(crate) struct PullRequest {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct NoticeRequest<'a> {
-    pub ack_ids: &'a [String],
+    pub ack_ids: &'a [&'a str],
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ack_deadline_seconds: Option<u32>,
 }

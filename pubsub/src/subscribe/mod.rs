@@ -1,24 +1,34 @@
-//! The input: pulling messages, handing their records to a buffer, and acknowledging them.
+//! The input: pulling messages, handing their records to a buffer, and acknowledging them once
+//! those have left it.
 //!
 //! The host calls three functions over and over, each of which does one step if one is due.
 //! [`Subscriber::pull`] and [`Subscriber::settle`] wait for the network, so they run on coroutines,
-//! several at a time. [`Subscriber::deliver`] never waits.
+//! several at a time. [`Subscriber::deliver`] never waits. The host tells
+//! [`Subscriber::observe`] what becomes of the records.
 
+mod custody;
 mod decode;
-mod ledger;
+mod deliver;
+mod demand;
+mod leases;
 mod message;
 mod pace;
 mod pack;
 mod parcels;
 mod rpc;
 
+use std::collections::VecDeque;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
+use self::custody::Custody;
+pub use self::custody::{Event, Place};
 pub use self::decode::{Decoder, Parser, Verdict};
-use self::ledger::{Ledger, Notice};
+pub use self::deliver::Buffer;
+use self::demand::{Demand, Stock};
+use self::leases::{Id, Leases, Notice};
 pub use self::message::Message;
 use self::message::{NoticeRequest, PullReply, PullRequest, Received};
 use self::pace::Pace;
@@ -27,37 +37,44 @@ use self::rpc::Rpc;
 use crate::config::input::Config;
 use crate::config::{Error, Settings};
 use crate::google::client::Client;
-use crate::google::failure::{Failure, printable};
+use crate::google::failure::Failure;
 use crate::google::names;
-use crate::host::{Host, Level, Method, Metric};
+use crate::host::{Host, Level, Method, Metric, Server};
 use crate::lock;
 
-/// The bytes that one call of `deliver` handles before it lets the host do other work.
-const STEP: usize = 2_000_000;
-/// The least wait after an empty pull, so that no setting makes a busy loop.
-const SHORTEST_WAIT: Duration = Duration::from_millis(10);
+/// How long before the end of the grace period the messages that are still held are released.
+const LAST_CALL: Duration = Duration::from_secs(1);
+/// How long a shutdown waits for a service that does not answer the last notices.
+const LINGER: Duration = Duration::from_secs(10);
 
-/// Where records go.
-pub trait Buffer: Parser {
-    /// Whether it wants no records for now.
-    fn is_paused(&self) -> bool;
-
-    /// Stores the records, and returns false if it could not.
-    fn append(&self, parcel: &Parcel) -> bool;
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Phase {
+    #[default]
+    Running,
+    /// The host is shutting down, and the buffer has until this time, if any, to drain.
+    Draining(Option<Instant>),
+    /// Everything that was left has been released, at this time.
+    Released(Instant),
 }
 
 #[derive(Default)]
 struct State {
-    ledger: Ledger,
-    pulls: Pace,
-    notices: Pace,
+    leases: Leases,
+    demand: Demand,
+    /// Messages that are not decoded yet, and the bytes of their data.
+    waiting: VecDeque<(Id, Message)>,
+    waiting_size: usize,
+    /// Records that are not in the buffer yet.
+    parcels: VecDeque<Parcel>,
+    custody: Custody,
+    /// Slows down a buffer that keeps losing what it is given.
     appends: Pace,
     /// The buffer is full.
     paused: bool,
     /// The RPC has stopped pulling.
     stopped: bool,
-    /// The host is shutting down.
-    closing: bool,
+    phase: Phase,
+    grace_end: Option<Instant>,
 }
 
 /// One input instance.
@@ -74,7 +91,7 @@ impl Subscriber {
     pub fn new(settings: &Settings, host: &dyn Host) -> Result<Self, Error> {
         let config = Config::new(settings)?;
         let decoder = Mutex::new(Decoder::new(settings)?);
-        let client = Client::new(settings, config.subscription_project.clone(), host)?;
+        let client = Client::for_subscriber(settings, config.subscription_project.clone(), host)?;
         let rpc = config.rpc.as_ref().map(|(address, port)| {
             (Rpc::bind(address, *port).map(Mutex::new))
                 .map_err(|error| format!("cannot listen for RPC on {address}:{port}: {error}"))
@@ -82,152 +99,93 @@ impl Subscriber {
         Ok(Self { rpc: rpc.transpose()?, config, client, state: Mutex::default(), decoder })
     }
 
+    /// The most pulls that can be in flight.
+    pub fn max_pulls(&self) -> usize {
+        self.config.pull_threads.unwrap_or(demand::MAX_PULLS)
+    }
+
     /// Makes one pull, unless it is time to wait. Returns whether it did.
     pub fn pull(&self, host: &dyn Host) -> bool {
-        let config = &self.config;
-        {
-            let state = lock(&self.state);
-            let wanted = !(state.paused || state.stopped || state.closing);
-            let room = state.ledger.has_room(config.max_messages * config.pull_threads);
-            if !(wanted && room && state.pulls.is_due(Instant::now())) {
-                return false;
-            }
-        }
-        let request = PullRequest {
-            max_messages: config.max_messages,
-            return_immediately: config.return_immediately,
+        let (config, started) = (&self.config, Instant::now());
+        let Some(asked) = lock(&self.state).start_pull(config, started) else {
+            return false;
         };
-        let reply = self.call(host, "pull", &request).and_then(|body| {
+        let request =
+            PullRequest { max_messages: asked, return_immediately: config.return_immediately };
+        let reply = self.call(host, Server::Api, "pull", &json(&request)).and_then(|body| {
             jiter::serde::from_slice::<PullReply>(&body)
                 .map_err(|_| Failure::transport("the reply is malformed"))
         });
         match reply {
-            Ok(reply) => self.receive(host, reply.received_messages),
+            Ok(PullReply { received_messages: messages }) => {
+                let size: usize = messages.iter().map(|received| received.message.size()).sum();
+                host.observe(Metric::PulledMessages, messages.len() as f64);
+                if !messages.is_empty() {
+                    host.observe(Metric::PulledBytes, size as f64);
+                }
+                let (mut state, now) = (lock(&self.state), Instant::now());
+                state.demand.answered(config, asked, (messages.len(), size), started, now);
+                state.receive(messages, now);
+            }
             Err(failure) => {
                 self.report(host, "pull from", &failure);
-                lock(&self.state).pulls.failed(Instant::now());
+                lock(&self.state).demand.failed(asked, Instant::now());
             }
         }
         true
-    }
-
-    fn receive(&self, host: &dyn Host, messages: Vec<Received>) {
-        let now = Instant::now();
-        let mut state = lock(&self.state);
-        host.observe(Metric::PulledMessages, messages.len() as f64);
-        if messages.is_empty() {
-            let wait = if self.config.return_immediately {
-                self.config.pull_interval
-            } else {
-                Duration::ZERO
-            };
-            return state.pulls.succeeded(now, wait.max(SHORTEST_WAIT));
-        }
-        let size: usize = messages.iter().map(|received| received.message.size()).sum();
-        host.observe(Metric::PulledBytes, size as f64);
-        state.pulls.succeeded(now, Duration::ZERO);
-        state.ledger.receive(messages, now);
-        if state.closing {
-            state.ledger.release();
-        }
     }
 
     /// Sends one request that acknowledges, extends or releases messages, if any is owed. Returns
     /// whether it did.
     pub fn settle(&self, host: &dyn Host) -> bool {
-        let next = {
-            let (mut state, now) = (lock(&self.state), Instant::now());
-            state.notices.is_due(now).then(|| state.ledger.next_notice(now)).flatten()
-        };
-        let Some((notice, ids)) = next else {
+        let (mut state, now) = (lock(&self.state), Instant::now());
+        if matches!(state.phase, Phase::Draining(Some(end)) if end <= now) {
+            state.release_all(now);
+        }
+        let Some((notice, ids, ack_ids)) = state.leases.next_notice(now) else {
             return false;
         };
         let (action, method, ack_deadline_seconds) = match notice {
             Notice::Acknowledge => ("acknowledge messages of", "acknowledge", None),
             Notice::Extend => {
-                ("extend deadlines of", "modifyAckDeadline", Some(ledger::EXTENSION_SECONDS))
+                ("extend deadlines of", "modifyAckDeadline", Some(leases::EXTENSION_SECONDS))
             }
             Notice::Release => ("release messages of", "modifyAckDeadline", Some(0)),
         };
-        let request = NoticeRequest { ack_ids: &ids, ack_deadline_seconds };
-        let result = self
-            .call(host, method, &request)
-            .inspect_err(|failure| self.report(host, action, failure));
-        let (mut state, now) = (lock(&self.state), Instant::now());
-        match result {
-            Err(failure) if !failure.is_invalid_request() => {
-                state.notices.failed(now);
-                state.ledger.undelivered(notice, ids, now);
-            }
-            // Refused ids have expired, and their messages come again.
-            _ => state.notices.succeeded(now, Duration::ZERO),
+        let body = json(&NoticeRequest { ack_ids: &ack_ids, ack_deadline_seconds });
+        drop(state);
+
+        let failure = self.call(host, Server::Acks, method, &body).err();
+        // An exactly-once subscription refuses to extend what has just been acknowledged.
+        let expected = |failure: &&Failure| notice == Notice::Extend && failure.names_ids();
+        if let Some(failure) = failure.as_ref().filter(|failure| !expected(failure)) {
+            self.report(host, action, failure);
         }
+        let failed = |ack_id: &str| failure.as_ref().is_some_and(|each| each.may_pass_for(ack_id));
+        lock(&self.state).leases.answered(notice, ids, failed, Instant::now());
         true
     }
 
-    /// Moves a bounded share of the waiting messages into `buffer`. Returns whether to call again
-    /// at once.
-    pub fn deliver(&self, host: &dyn Host, buffer: &dyn Buffer) -> bool {
-        let mut state = lock(&self.state);
-        let now = Instant::now();
-        state.paused = buffer.is_paused();
-        if state.paused || !state.appends.is_due(now) {
+    /// Notes what the host has done with records. Returns whether this was the end of a chunk that
+    /// messages waited for.
+    pub fn observe(&self, event: Event, place: Place) -> bool {
+        if !self.config.await_delivery {
             return false;
         }
-        if state.ledger.parcels.is_empty() {
-            self.decode(host, buffer, &mut state.ledger);
+        let State { custody, leases, appends, .. } = &mut *lock(&self.state);
+        let lost = custody.observe(event, place, leases, Instant::now);
+        match lost {
+            Some(true) => appends.failed(Instant::now()),
+            Some(false) => *appends = Pace::default(),
+            None => {}
         }
-        let mut appended = 0;
-        while let Some(parcel) = state.ledger.parcels.front() {
-            if state.paused || appended >= STEP {
-                return !state.paused;
-            }
-            if !buffer.append(parcel) {
-                // Holding on would block the subscription behind records that may never fit.
-                host.log(Level::Error, "cannot buffer records; their messages are released");
-                host.observe(Metric::RetryableError, 1.0);
-                state.ledger.release();
-                state.appends.failed(now);
-                return false;
-            }
-            appended += parcel.data.len();
-            state.ledger.parcels.pop_front();
-            state.appends.succeeded(now, Duration::ZERO);
-            state.paused = buffer.is_paused();
-        }
-        state.ledger.buffered();
-        !state.paused && state.ledger.holds_messages()
+        lost.is_some()
     }
 
-    fn decode(&self, host: &dyn Host, parser: &dyn Parser, ledger: &mut Ledger) {
-        let mut decoder = lock(&self.decoder);
-        let mut parcels = Parcels::default();
-        let mut work = 0;
-        while work < STEP {
-            let Some(Received { ack_id, message }) = ledger.next_waiting() else {
-                break;
-            };
-            let verdict = decoder.decode(&message, parser, &mut parcels);
-            work += verdict.work;
-            if let Some(fault) = verdict.fault {
-                let (level, fate) = match verdict.acknowledge {
-                    true => (Level::Warn, "skipped"),
-                    false => (Level::Error, "left unacknowledged"),
-                };
-                host.log(
-                    level,
-                    &format!(
-                        "cannot read message {}, {fate}: {fault}",
-                        printable(&message.message_id)
-                    ),
-                );
-                host.observe(Metric::PermanentError, 1.0);
-            }
-            if verdict.acknowledge {
-                ledger.decoded(ack_id);
-            }
-        }
-        ledger.parcels = parcels.finish();
+    /// Whether a chunk that has used up its default retries is to have another.
+    pub fn wants_retry(&self, place: Place) -> bool {
+        let state = lock(&self.state);
+        state.phase == Phase::Running && state.custody.is_worth_retrying(place, Instant::now())
     }
 
     /// Answers the RPC requests that have arrived.
@@ -239,7 +197,7 @@ impl Subscriber {
         let before = state.stopped;
         lock(rpc).poll(&mut state.stopped, Instant::now());
         if state.stopped != before {
-            state.pulls = Pace::default();
+            state.demand.hurry();
             host.log(
                 Level::Info,
                 if before { "pulling started by RPC" } else { "pulling stopped by RPC" },
@@ -247,26 +205,42 @@ impl Subscriber {
         }
     }
 
-    /// Ends pulling for good, and leaves it to `settle` to release what is not in the buffer.
-    pub fn close(&self) {
+    /// Ends pulling for good, and releases what is not in the buffer. What is in it is released
+    /// too, shortly before any `grace` is over.
+    pub fn close(&self, grace: Option<Duration>) {
         let mut state = lock(&self.state);
-        if !state.closing {
-            state.closing = true;
-            state.notices = Pace::default();
-            state.ledger.release();
+        if state.phase == Phase::Running {
+            let now = Instant::now();
+            state.grace_end = grace.map(|grace| now + grace);
+            state.phase =
+                Phase::Draining(grace.map(|grace| now + grace - LAST_CALL.min(grace / 2)));
+            state.release_unbuffered();
         }
+    }
+
+    /// Whether messages are still held, and the grace period is not over.
+    pub fn needs_grace(&self) -> bool {
+        let state = lock(&self.state);
+        state.leases.len() > 0 && state.grace_end.is_none_or(|end| Instant::now() < end)
+    }
+
+    /// Whether a host that has nothing left to flush is to wait for the last notices.
+    pub fn delays_exit(&self) -> bool {
+        let (mut state, now) = (lock(&self.state), Instant::now());
+        state.release_all(now);
+        state.leases.len() > 0 && matches!(state.phase, Phase::Released(at) if now < at + LINGER)
     }
 
     fn call(
         &self,
         host: &dyn Host,
+        server: Server,
         method: &str,
-        request: &impl Serialize,
+        body: &[u8],
     ) -> Result<Vec<u8>, Failure> {
         let resource =
             format!("subscriptions/{}:{method}", names::escape(&self.config.subscription));
-        let body = serde_json::to_vec(request).unwrap_or_default();
-        self.client.call(host, Method::Post, &resource, &body)
+        self.client.call_at(host, server, Method::Post, &resource, body)
     }
 
     fn report(&self, host: &dyn Host, action: &str, failure: &Failure) {
@@ -279,4 +253,46 @@ impl Subscriber {
             1.0,
         );
     }
+}
+
+impl State {
+    fn start_pull(&mut self, config: &Config, now: Instant) -> Option<usize> {
+        if self.paused || self.stopped || self.phase != Phase::Running {
+            return None;
+        }
+        let waiting = (self.waiting.len(), self.waiting_size);
+        self.demand.start(config, Stock { messages: self.leases.len(), waiting }, now)
+    }
+
+    fn receive(&mut self, received: Vec<Received>, now: Instant) {
+        let (ack_ids, messages): (_, Vec<_>) =
+            received.into_iter().map(|each| (each.ack_id, each.message)).unzip();
+        let ids = self.leases.receive(ack_ids, now);
+        // The pull was already waiting at the service.
+        if self.stopped || self.phase != Phase::Running {
+            return ids.for_each(|id| self.leases.end_part(id, true));
+        }
+        self.waiting_size += messages.iter().map(|message| message.data.len()).sum::<usize>();
+        self.waiting.extend(ids.zip(messages));
+    }
+
+    fn release_unbuffered(&mut self) {
+        let waiting = self.waiting.drain(..).map(|(id, _)| id);
+        for id in self.parcels.drain(..).flat_map(|parcel| parcel.messages).chain(waiting) {
+            self.leases.end_part(id, true);
+        }
+        self.waiting_size = 0;
+    }
+
+    fn release_all(&mut self, now: Instant) {
+        if !matches!(self.phase, Phase::Released(_)) {
+            self.phase = Phase::Released(now);
+            self.release_unbuffered();
+            self.leases.release_all();
+        }
+    }
+}
+
+fn json(request: &impl Serialize) -> Vec<u8> {
+    serde_json::to_vec(request).unwrap_or_default()
 }

@@ -5,27 +5,29 @@ use std::fmt::Display;
 use jiter::{Jiter, Peek};
 use rmp::encode;
 
+use crate::config::input::Decoding;
 use crate::msgpack::{self, Container};
 use crate::time::{self, Time};
 
 /// How deep a body may nest. Fluent Bit reads 64 levels, of which the record itself is one, and
-/// gives up on the rest of a chunk at a record that is deeper.
+/// gives up on the rest of a chunk at a record that is deeper. What lies deeper stays JSON text.
 pub const MAX_DEPTH: usize = 63;
 
 /// Appends the object in `text` to `out`. A readable time in `time_key` is returned instead of
 /// being appended. An error never quotes the text.
 pub fn object(
     text: &[u8],
-    time_key: Option<&str>,
+    config: &Decoding,
     scratch: &mut Vec<u8>,
     out: &mut Vec<u8>,
 ) -> Result<Option<Time>, String> {
     let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
-    let mut packer = Packer { json: Jiter::with_tape(text, std::mem::take(scratch)), out };
+    let json = Jiter::with_tape(text, std::mem::take(scratch)).with_allow_inf_nan();
+    let mut packer = Packer { json, out, latest_second: config.latest_second };
     if packer.json.peek() != Ok(Peek::Object) {
         return Err("it is not a JSON object".to_owned());
     }
-    let time = packer.map(1, time_key)?;
+    let time = packer.map(1, config.time_key.as_deref())?;
     packer.json.finish().map_err(unusable)?;
     *scratch = packer.json.into_tape();
     Ok(time)
@@ -41,11 +43,12 @@ fn unusable(why: impl Display) -> String {
 struct Packer<'a> {
     json: Jiter<'a>,
     out: &'a mut Vec<u8>,
+    latest_second: u64,
 }
 
 impl Packer<'_> {
     fn value(&mut self, kind: Peek, level: usize) -> Result<(), String> {
-        let Self { json, out } = self;
+        let Self { json, out, .. } = self;
         match kind {
             Peek::String => {
                 msgpack::write_text(out, json.known_str().map_err(unusable)?.as_bytes())
@@ -58,13 +61,17 @@ impl Packer<'_> {
                 msgpack::write(out, encode::write_bool, json.known_bool(kind).map_err(unusable)?);
             }
             Peek::Array | Peek::Object if level > MAX_DEPTH => {
-                return Err(unusable(format_args!("nested deeper than {MAX_DEPTH} levels")));
+                let start = json.current_index();
+                json.known_skip(kind).map_err(unusable)?;
+                msgpack::write_text(out, json.slice_to_current(start));
             }
             Peek::Array => self.array(level)?,
             Peek::Object => drop(self.map(level, None)?),
             _ => {
                 let digits = json.known_number_bytes(kind).map_err(unusable)?;
-                write_number(out, digits).ok_or_else(|| unusable("a number is out of range"))?;
+                if write_number(out, digits).is_none() {
+                    msgpack::write_text(out, digits);
+                }
             }
         }
         Ok(())
@@ -95,7 +102,9 @@ impl Packer<'_> {
             self.value(kind, level + 1)?;
 
             let text = is_time.then(|| str::from_utf8(self.json.slice_to_current(value_start)));
-            match text.and_then(|text| time::parse(text.ok()?.trim_matches('"'))) {
+            match text
+                .and_then(|text| time::parse(text.ok()?.trim_matches('"'), self.latest_second))
+            {
                 Some(time) => {
                     found = Some(time);
                     self.out.truncate(pair_start);
@@ -109,7 +118,9 @@ impl Packer<'_> {
     }
 }
 
-/// A whole number that needs more than 64 bits becomes a float.
+/// A whole number that needs more than 64 bits becomes a float. Returns `None` for what no finite
+/// float holds, such as Fluentd's `NaN` and `Infinity`: as floats, Fluent Bit's outputs would write
+/// them in a way that is not JSON, and the destination would refuse the whole request.
 fn write_number(out: &mut Vec<u8>, digits: &[u8]) -> Option<()> {
     let text = str::from_utf8(digits).ok()?;
     if let Ok(number) = text.parse() {

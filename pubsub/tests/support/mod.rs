@@ -15,10 +15,11 @@ use serde_json::Value;
 
 pub type Keys<'a> = &'a [(&'a str, &'a str)];
 
+fn owned(pairs: Keys) -> Vec<(String, String)> {
+    pairs.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect()
+}
+
 pub fn settings_in(keys: Keys, environment: Keys) -> Settings {
-    let owned = |pairs: Keys| {
-        pairs.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect()
-    };
     Settings::new(owned(keys), owned(environment))
 }
 
@@ -38,11 +39,15 @@ pub struct Call {
     pub server: Server,
     pub method: Method,
     pub path: String,
-    pub authorization: Option<String>,
+    pub headers: Vec<(String, String)>,
     pub body: Vec<u8>,
 }
 
 impl Call {
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.iter().find(|(found, _)| found == name).map(|(_, value)| value.as_str())
+    }
+
     pub fn json(&self) -> Value {
         serde_json::from_slice(&self.body).unwrap()
     }
@@ -103,12 +108,11 @@ impl Host for TestHost {
     }
 
     fn send(&self, request: &Request) -> Option<Reply> {
-        let authorization = request.headers.iter().find(|(name, _)| *name == "Authorization");
         let call = Call {
             server: request.server,
             method: request.method,
             path: request.path.to_owned(),
-            authorization: authorization.map(|(_, value)| value.to_string()),
+            headers: owned(request.headers),
             body: request.body.to_vec(),
         };
         let answer = self.answer.borrow_mut()(&call);
@@ -228,6 +232,8 @@ impl Buffer for TestBuffer {
     fn is_paused(&self) -> bool {
         self.capacity.get().is_some_and(|capacity| self.records.borrow().len() >= capacity)
     }
+
+    fn flush(&self) {}
 
     fn append(&self, parcel: &Parcel) -> bool {
         assert!(!self.is_paused());

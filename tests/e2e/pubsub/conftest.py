@@ -1,4 +1,5 @@
 import contextlib
+import os
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,11 +20,12 @@ def _has_plugins(binary: Path) -> None:
 
 
 @pytest.fixture(autouse=True)
-def _no_google_settings(monkeypatch: pytest.MonkeyPatch) -> None:
+def _no_google_settings(monkeypatch: pytest.MonkeyPatch, tmp_path: Path) -> None:
     """Keeps the user's own credentials out, and gives the metadata server a closed local port."""
-    for name in ("GCLOUD_PROJECT", "GCLOUD_KEYFILE", "GOOGLE_APPLICATION_CREDENTIALS"):
-        monkeypatch.delenv(name, raising=False)
-    monkeypatch.delenv("PUBSUB_EMULATOR_HOST", raising=False)
+    for name in list(os.environ):
+        if name.startswith(("GCLOUD_", "GOOGLE_", "PUBSUB_", "CLOUDSDK_", "AWS_")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("CLOUDSDK_CONFIG", str(tmp_path / "gcloud"))
     monkeypatch.setenv("GCE_METADATA_HOST", "127.0.0.1:9")
 
 

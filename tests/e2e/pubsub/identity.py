@@ -14,6 +14,13 @@ from harness import sandbox
 from harness.server import Reply, Request, Server
 from pubsub.service import Service, error, ok
 
+USER = {
+    "type": "authorized_user",
+    "client_id": "gcloud.example",
+    "client_secret": "secret-of+the/client",
+    "refresh_token": "1//secret&refresh",
+}
+
 
 def _decode(part: str) -> bytes:
     return base64.urlsafe_b64decode(part + "==")
@@ -36,7 +43,7 @@ class Google:
     def revoke(self) -> None:
         self.expiry.update(dict.fromkeys(self.expiry, 0))
 
-    def _grant(self) -> Reply:
+    def grant(self) -> Reply:
         token = f"secret-token-{len(self.expiry)}"
         self.expiry[token] = time.monotonic() + self.lifetime
         return ok(access_token=token, expires_in=self.lifetime, token_type="Bearer")
@@ -53,6 +60,9 @@ class Google:
     def _exchange(self, request: Request) -> Reply:
         form = dict(urllib.parse.parse_qsl(request.body.decode()))
         assert (request.method, request.path) == ("POST", "/token")
+        if form["grant_type"] == "refresh_token":
+            assert USER.items() - form.items() == {("type", "authorized_user")}
+            return self.grant()
         assert form["grant_type"] == "urn:ietf:params:oauth:grant-type:jwt-bearer"
         header, claims, signature = form["assertion"].split(".")
         account = json.loads(self.key_file.read_text())
@@ -66,11 +76,11 @@ class Google:
         assert claimed["aud"] == "https://oauth2.googleapis.com/token"
         assert claimed["scope"] == "https://www.googleapis.com/auth/pubsub"
         assert claimed["iat"] <= time.time() < claimed["exp"] <= claimed["iat"] + 3600
-        return self._grant()
+        return self.grant()
 
     def _metadata(self, request: Request) -> Reply:
         assert (request.method, request.headers["metadata-flavor"]) == ("GET", "Google")
         if request.path == "/computeMetadata/v1/project/project-id":
             return Reply(200, b"metadata-project")
         assert request.path == "/computeMetadata/v1/instance/service-accounts/default/token"
-        return self._grant()
+        return self.grant()

@@ -4,7 +4,6 @@ import base64
 import itertools
 import json
 import re
-import threading
 import time
 import urllib.parse
 from collections.abc import Callable, Iterable
@@ -12,9 +11,9 @@ from typing import Any
 
 from harness.config import Section
 from harness.server import Reply, Request
+from pubsub.subscription import Subscription
 from pubsub.wire import Message
 
-ACK_DEADLINE = 10
 _PATH = re.compile(r"/v1/projects/([\w-]+)/(?:topics|subscriptions)/([\w.~%-]+)(?::(\w+))?")
 _NAME = re.compile(r"(?!goog)[A-Za-z][\w.~+%-]{2,254}", re.ASCII)
 
@@ -37,28 +36,26 @@ def on_calls(verb: str, numbers: Iterable[int], reply: Reply) -> Script:
     return lambda called, _: reply if called == verb and next(count) in chosen else None
 
 
-class Service:
+class Service(Subscription):
     """It has the topic `logs`, and one subscription of any name that `offer` fills."""
 
     def __init__(self) -> None:
+        super().__init__()
         self.url = ""
+        self.latency = 0.0
+        """The seconds of a round trip, of which half pass before a call takes effect."""
         self.max_body = 10_485_760
         self.script: Script = lambda verb, request: None
         self.topics: dict[str, list[Message]] = {"logs": []}
         self.projects: set[str] = set()
         self.calls: list[tuple[float, str]] = []
         self.refusals: list[str] = []
-        self.unacknowledged: dict[int, Message] = {}
-        self.deadlines: dict[int, float] = {}
-        self.deliveries: list[int] = []
-        self._numbers = itertools.count()
-        self._lock = threading.Condition()
 
     def output(self, **keys: Any) -> Section:
         return {**self._connection(), "topic": "logs", **keys}
 
     def input(self, **keys: Any) -> Section:
-        reading = {"tag": "pubsub", "subscription": "reader", "pull_interval": 0.1}
+        reading = {"tag": "pubsub", "subscription": "reader"}
         return {**self._connection(), **reading, **keys}
 
     def _connection(self) -> Section:
@@ -70,17 +67,13 @@ class Service:
     def count(self, verb: str) -> int:
         return sum(called == verb for _, called in self.calls)
 
-    def offer(self, messages: Iterable[Message]) -> None:
-        with self._lock:
-            self.unacknowledged.update((next(self._numbers), each) for each in messages)
-            self._lock.notify_all()
-
-    def leased(self) -> list[int]:
-        """The messages that a reader holds."""
-        with self._lock:
-            return [n for n in self.unacknowledged if self.deadlines.get(n, 0) > time.monotonic()]
-
     def __call__(self, request: Request) -> Reply:
+        time.sleep(self.latency / 2)
+        reply = self._answer(request)
+        time.sleep(self.latency / 2)
+        return reply
+
+    def _answer(self, request: Request) -> Reply:
         path = _PATH.fullmatch(request.path)
         assert path, f"unexpected path {request.path}"
         name, verb = urllib.parse.unquote(path[2]), path[3] or "create"
@@ -95,20 +88,18 @@ class Service:
         if len(request.body) > limit:
             return self._refuse(f"Request payload size exceeds the limit: {limit} bytes.")
         body = json.loads(request.body)
-        with self._lock:
-            if verb == "create":
-                self.topics.setdefault(name, [])
-                return ok()
-            if verb == "publish":
+        if verb == "publish":
+            with self._lock:
                 return self._publish(name, body["messages"])
-            if verb == "pull":
-                return self._pull(body["maxMessages"], wait=not body["returnImmediately"])
-            for number in map(int, body["ackIds"]):
-                if verb == "acknowledge":
-                    self.unacknowledged.pop(number, None)
-                else:
-                    self.deadlines[number] = time.monotonic() + body["ackDeadlineSeconds"]
-            return ok()
+        if verb == "pull":
+            return Reply(200, self.pull(body["maxMessages"], wait=not body["returnImmediately"]))
+        if verb == "create":
+            self.topics.setdefault(name, [])
+        elif verb == "acknowledge":
+            self.acknowledge(body["ackIds"])
+        else:
+            self.set_deadline(body["ackIds"], body["ackDeadlineSeconds"])
+        return ok()
 
     def _refuse(self, why: str) -> Reply:
         self.refusals.append(why)
@@ -141,26 +132,3 @@ class Service:
             return self._refuse(why)
         self.topics[topic] += messages
         return ok(messageIds=[f"{n:016}" for n in range(len(messages))])
-
-    def _pull(self, most: int, wait: bool) -> Reply:
-        def due() -> list[int]:
-            now = time.monotonic()
-            free = (n for n in self.unacknowledged if self.deadlines.get(n, 0) <= now)
-            return list(itertools.islice(free, most))
-
-        numbers = self._lock.wait_for(due, 60 if wait else 0)
-        self.deliveries += numbers
-        self.deadlines.update(dict.fromkeys(numbers, time.monotonic() + ACK_DEADLINE))
-        received = [
-            {
-                "ackId": f"{number:0190}",  # As long as the service's.
-                "message": {
-                    "data": base64.b64encode(self.unacknowledged[number].data).decode(),
-                    "attributes": self.unacknowledged[number].attributes,
-                    "messageId": str(number),
-                    "publishTime": "2023-11-14T22:13:20.500Z",
-                },
-            }
-            for number in numbers
-        ]
-        return ok(receivedMessages=received) if received else ok()

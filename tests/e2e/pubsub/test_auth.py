@@ -83,7 +83,7 @@ def test_a_bad_key_file_stops_start_up(fluent_bit: Launcher, sink: Sink, tmp_pat
     account = json.loads(path.read_text())
     path.write_text(json.dumps({**account, "private_key": account["private_key"][:900]}))
     log = fluent_bit.refusal({**OUTPUT, "key": str(path)})
-    assert "'private_key' is not an RSA key" in log and "BEGIN" not in log
+    assert "'private_key' that is not an RSA key" in log and "BEGIN" not in log
 
     log = fluent_bit.refusal(sink.output, inputs=[{**INPUT, "key": str(tmp_path / "none.json")}])
     assert "none.json', named by 'key', cannot be read" in log

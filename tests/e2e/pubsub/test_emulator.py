@@ -1,5 +1,6 @@
 """Both plugins against Google's emulator and Google's own client."""
 
+import contextlib
 import random
 import struct
 import time
@@ -9,9 +10,11 @@ import pytest
 
 from harness.fluent_bit import Launcher
 from harness.records import Record, assert_exactly_once, records
+from harness.wait import wait_until
+from pubsub.destination import Destination
 from pubsub.emulator import Emulator
 from pubsub.sink import Event, Sink
-from pubsub.wire import batch, plain
+from pubsub.wire import ZLIB, Message, batch, plain
 
 pytestmark = pytest.mark.filterwarnings("ignore:The return_immediately flag is deprecated")
 
@@ -39,7 +42,7 @@ def test_googles_client_and_a_second_fluent_bit_each_read_every_record_once(
         topic, compress_batches=compress, tag_attribute="tag", time_key="time"
     )
     writer = fluent_bit(writing, env=emulator.env)
-    reading = emulator.input(topic, tag_attribute="tag", pull_interval=0.1, max_messages=1_000)
+    reading = emulator.input(topic, tag_attribute="tag")
     reader = fluent_bit(sink.output, inputs=[reading], env=emulator.env)
 
     # The emulator slows down with its backlog, so the readers keep up as the records go in.
@@ -78,14 +81,15 @@ def test_messages_from_googles_client_are_read(
 
 
 @pytest.mark.parametrize("kills", [5, pytest.param(40, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("when", ["delivered", "buffered"])
 def test_killing_the_reader_loses_nothing(
-    fluent_bit: Launcher, emulator: Emulator, sink: Sink, kills: int
+    fluent_bit: Launcher, emulator: Emulator, sink: Sink, kills: int, when: str
 ) -> None:
     topic, rng, count = emulator.topic(deadline=10), random.Random(kills), 0
     reader = fluent_bit.prepare(
         sink.output,
-        inputs=[emulator.input(topic, max_messages=5, pull_interval=0.1)],
-        filesystem=True,
+        inputs=[emulator.input(topic, max_messages=5, acknowledge_when=when)],
+        filesystem=when == "buffered",
         service={"flush": 0.3},
         env=emulator.env,
     )
@@ -97,9 +101,32 @@ def test_killing_the_reader_loses_nothing(
         reader.start()
         time.sleep(rng.uniform(0.05, 0.7))
         reader.kill()
-        interrupted += any(path.is_file() for path in reader.storage.rglob("*.flb"))
-    assert interrupted, "no kill left records in the buffer"
+        interrupted += len(set(sink.ids())) < count
+    assert interrupted, "every kill came after the last record"
 
     reader.start()
     reader.wait_until(lambda: len(set(sink.ids())) >= count, "every record", timeout=120)
     assert set(sink.ids()) == set(range(count))
+
+
+def test_an_outage_of_the_destination_loses_nothing_and_only_bad_batches_stay(
+    fluent_bit: Launcher, emulator: Emulator, cleanup: contextlib.ExitStack
+) -> None:
+    topic, down = emulator.topic(deadline=10), Destination(cleanup, 503)
+    odd = batch([*records(999, first=3_000), {"id": 3_999, "v": float("nan"), "time": 0.023}])
+    emulator.publish(topic, [*map(plain, records(3_000)), odd, Message(b"corrupt", ZLIB)])
+    inputs = [emulator.input(topic, parse_error_action="warning")]
+    reader = fluent_bit(down.output(), inputs=inputs, env=emulator.env, service={"grace": 5})
+    time.sleep(16)
+    down.status = 200
+    reader.wait_until(lambda: len(down.ids) >= 4_000, "every record")
+    reader.stop()
+    assert_exactly_once(down.ids, range(4_000))
+    left: list[Message] = []
+
+    def has_come_again() -> bool:
+        left.extend(emulator.drain(topic))
+        return bool(left)
+
+    wait_until(has_come_again, "the corrupt batch")
+    assert left == [Message(b"corrupt", ZLIB)]

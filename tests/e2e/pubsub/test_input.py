@@ -18,8 +18,10 @@ from harness.fluent_bit import FluentBit, Launcher
 from harness.nginx import nginx
 from harness.records import assert_exactly_once, chunk, records
 from harness.server import RESET, Request
-from pubsub.service import ACK_DEADLINE, Service, error, on_calls
+from pubsub.process import peak_memory
+from pubsub.service import Service, error, on_calls
 from pubsub.sink import Event, Sink
+from pubsub.subscription import ACK_DEADLINE
 from pubsub.wire import ZLIB, Message, batch, plain
 
 PREFIX = "fluentd_input_gcloud_pubsub"
@@ -44,7 +46,8 @@ def test_tags_times_and_attributes(fluent_bit: Launcher, service: Service, sink:
     ]
     assert metrics.total(f"{PREFIX}_messages_pulled_sum", subscription="reader") == 3
     assert metrics.total(f"{PREFIX}_messages_pulled_bytes_sum") == sum(m.size for m in messages)
-    assert not service.unacknowledged and not reader.complaints()
+    reader.wait_until(lambda: not service.unacknowledged, "the acknowledgements")
+    assert not reader.complaints()
 
 
 def test_a_tag_that_no_output_matches_holds_nothing_up(
@@ -52,8 +55,8 @@ def test_a_tag_that_no_output_matches_holds_nothing_up(
 ) -> None:
     service.offer([batch({"id": n, "tag": ["kept", "other"][n % 2]} for n in range(4))])
     reader = fluent_bit({**sink.output, "match": "kept"}, inputs=[service.input(tag_key="tag")])
-    reader.settle(2)
-    assert (sink.ids(), service.unacknowledged, service.deliveries) == ([0, 2], {}, [0])
+    reader.wait_until(lambda: not service.unacknowledged, "the acknowledgement")
+    assert (sink.ids(), service.deliveries) == ([0, 2], [0])
 
 
 def test_a_fluent_bit_parser(
@@ -68,12 +71,12 @@ def test_a_fluent_bit_parser(
         [Message(b"no match"), Message(zlib.compress(b"19700102 a\n\x1e19700103 b"), ZLIB)]
     )
     inputs = [service.input(parser="words")]
-    fluent_bit(sink.output, inputs=inputs, service={"parsers_file": str(parsers)}).settle(2)
+    reader = fluent_bit(sink.output, inputs=inputs, service={"parsers_file": str(parsers)})
+    reader.wait_until(lambda: service.unacknowledged.keys() == {0}, "the acknowledgement")
     assert list(sink.events()) == [
         Event("pubsub", "86400.000000000", {"word": "a"}),
         Event("pubsub", "172800.000000000", {"word": "b"}),
     ]
-    assert service.unacknowledged.keys() == {0}
 
 
 @pytest.mark.parametrize("action", ["exception", "warning"])
@@ -90,19 +93,19 @@ def test_a_bad_message_affects_only_itself(
         Message(batch(records(100)).data[:-9], ZLIB),
         Message(b"{}", {"compression_algorithm": "zstd"}),
         Message(bomb, ZLIB),
-        Message(nested(64)),
+        Message(nested(1_000)),
     ]
     good = [plain({"id": n}) for n in range(len(bad))]
-    service.offer([*itertools.chain(*zip(bad, good, strict=True)), Message(nested(63)), good[0]])
+    service.offer([*itertools.chain(*zip(bad, good, strict=True)), Message(nested(100)), good[0]])
     reader = fluent_bit(service.output(), inputs=[service.input(parse_error_action=action)])
     metrics = reader.settle(7)
     relayed = [record.get("id") for each in service.topics["logs"] for record in each.records()]
     assert Counter(relayed) == Counter([0, 1, 2, 3, 4, None, 0])
-    assert list(service.unacknowledged.values()) == (bad if action == "exception" else [])
+    kept = bad if action == "exception" else bad[1:4]
+    reader.wait_until(lambda: list(service.unacknowledged.values()) == kept, "acknowledgements")
     assert metrics.total(f"{PREFIX}_pull_errors_total", retryable="false") == len(bad)
     assert len(reader.log_lines("cannot read message")) == len(bad) and "secret" not in reader.log
-    peak = Path(f"/proc/{reader.process.pid}/status").read_text().split("VmHWM:")[1].split()[0]
-    assert int(peak) < 200_000
+    assert peak_memory(reader) < 200e6
 
 
 def blocked_relay(fluent_bit: Launcher, service: Service) -> FluentBit:
@@ -118,10 +121,12 @@ def test_back_pressure_pauses_pulling_and_extends_deadlines(
     fluent_bit: Launcher, service: Service
 ) -> None:
     relay = blocked_relay(fluent_bit, service)
-    time.sleep(ACK_DEADLINE + 1)
+    time.sleep(1)
+    pulls = service.count("pull")
+    time.sleep(ACK_DEADLINE)
     taken = relay.metrics().total("fluentbit_input_records_total")
-    assert (200 - len(service.unacknowledged)) * 1_000 <= taken < 20_000
-    assert service.count("pull") <= 3
+    assert len(service.unacknowledged) == 200 and taken < 20_000
+    assert service.count("pull") == pulls
     assert set(service.leased()) == set(service.deliveries) & service.unacknowledged.keys() != set()
 
     service.topics["late"] = []
@@ -130,17 +135,17 @@ def test_back_pressure_pauses_pulling_and_extends_deadlines(
     assert_exactly_once(service.deliveries, range(200))
 
 
-def test_shutdown_releases_what_was_not_taken(fluent_bit: Launcher, service: Service) -> None:
+def test_shutdown_releases_what_was_not_delivered(fluent_bit: Launcher, service: Service) -> None:
     relay = blocked_relay(fluent_bit, service)
     assert service.leased()
     relay.stop()
-    assert not service.leased() and len(service.unacknowledged) > 180
+    assert not service.leased() and len(service.unacknowledged) == 200
 
 
 def test_blocking_pulls_hold_up_neither_the_engine_nor_a_reload_nor_shutdown(
     fluent_bit: Launcher, service: Service, sink: Sink
 ) -> None:
-    waiting = service.input(return_immediately=False, pull_threads=4)
+    waiting = service.input(pull_threads=4)
     reader = fluent_bit(sink.output, more_inputs=[waiting])
     reader.wait_until(lambda: service.count("pull") == 4, "four pulls in flight")
     reader.send(chunk(records(1)))
@@ -191,8 +196,9 @@ def test_connections_are_kept(fluent_bit: Launcher, service: Service, sink: Sink
     threads: set[threading.Thread] = set()
     service.script = lambda verb, request: threads.add(threading.current_thread())
     service.offer(plain({"id": n}) for n in range(2_000))
-    fluent_bit(sink.output, inputs=[service.input()]).settle(2_000)
-    assert len(threads) <= 2
+    inputs = [service.input(max_messages=100, max_outstanding_messages=100)]
+    fluent_bit(sink.output, inputs=inputs).settle(2_000)
+    assert len(threads) == 2
 
 
 def test_errors_back_off_and_are_counted(
@@ -207,8 +213,10 @@ def test_errors_back_off_and_are_counted(
     service.script = script
     service.offer([plain({"id": 0})])
     reader = fluent_bit(sink.output, inputs=[service.input()])
-    metrics = reader.settle(1)
     reader.wait_until(lambda: not service.unacknowledged, "the second acknowledgement")
+    errors = f"{PREFIX}_pull_errors_total"
+    reader.wait_until(lambda: reader.metrics().total(errors) == 5, "the metrics")
+    metrics = reader.metrics()
     starts = [at for at, verb in service.calls if verb == "pull"][:5]
     for attempt, (before, after) in enumerate(itertools.pairwise(starts)):
         assert after - before >= 0.25 * 2**attempt
@@ -232,7 +240,7 @@ def test_the_rpc_stops_and_starts_pulling(
     assert ask("status") == {"ok": True, "status": "stopped"}
     service.offer([plain({"id": 0})])
     time.sleep(1)
-    assert not service.deliveries
+    assert not sink.ids() and not service.leased()
     assert ask("start") == {"ok": True}
     reader.settle(1)
     reader.reload()
@@ -256,3 +264,54 @@ def test_bad_keys_stop_start_up(
 ) -> None:
     section = {key: value for key, value in service.input(**keys).items() if value is not None}
     assert cause in fluent_bit.refusal(sink.output, inputs=[section])
+
+
+def test_a_batch_with_numbers_that_json_lacks_is_read(
+    fluent_bit: Launcher, service: Service, sink: Sink
+) -> None:
+    sent = [*records(998), {"id": 998, "v": float("nan")}, {"id": 999, "v": float("-inf")}]
+    service.offer([batch(sent)])
+    fluent_bit(sink.output, inputs=[service.input()]).settle(1_000)
+    assert [each.body.get("v") for each in sink.events()] == [None] * 998 + ["NaN", "-Infinity"]
+
+
+def test_a_time_past_2038_is_kept_as_the_host_can(
+    fluent_bit: Launcher, service: Service, sink: Sink
+) -> None:
+    service.offer([plain({"time": 2_208_988_800})])
+    fluent_bit(sink.output, inputs=[service.input()]).settle(1)
+    as_time = Event("pubsub", "2208988800.000000000", {})
+    as_field = Event("pubsub", PUBLISHED, {"time": 2_208_988_800})
+    assert list(sink.events()) == [as_time if fluent_bit.version >= (5, 1) else as_field]
+
+
+def test_a_duration_named_time_passes_both_plugins_unchanged(
+    fluent_bit: Launcher, service: Service, sink: Sink
+) -> None:
+    writer = fluent_bit(service.output())
+    writer.send(chunk([{"path": "/x", "time": 0.023}]))
+    writer.settle(1)
+    service.offer(service.topics["logs"])
+    fluent_bit(sink.output, inputs=[service.input()]).settle(1)
+    assert list(sink.events()) == [Event("pubsub", PUBLISHED, {"path": "/x", "time": 0.023})]
+
+
+def test_pulls_grow_with_a_backlog_and_an_idle_subscription_costs_none(
+    fluent_bit: Launcher, service: Service, sink: Sink
+) -> None:
+    reader = fluent_bit(sink.output, inputs=[service.input()])
+    time.sleep(3)
+    assert [verb for _, verb in service.calls] == ["pull"]
+
+    # Each of these pulls is only answered once all have been made.
+    together = threading.Barrier(8, timeout=30)
+    numbers = itertools.count()
+
+    def script(verb: str, request: Request) -> None:
+        if verb == "pull" and 20 <= next(numbers) < 28:
+            together.wait()
+
+    service.script, service.largest_pull = script, 100
+    service.offer(plain({"id": n}) for n in range(5_000))
+    reader.settle(5_000)
+    assert_exactly_once(sink.ids(), range(5_000))

@@ -23,7 +23,9 @@ def test_the_first_two_examples_carry_a_record_with_its_tag_and_time(
     writer.send(chunk([{"id": 1}]), tag="app.web")
     writer.settle(1)
     google.service.offer(google.service.topics["logs"])
-    fluent_bit(sink.output, inputs=parse_yaml(READER).inputs, env=google.metadata_env).settle(1)
+    reader = parse_yaml(READER)
+    output = {**reader.outputs[0], "path": str(sink.path.parent), "file": sink.path.name}
+    fluent_bit(output, inputs=reader.inputs, env=google.metadata_env).settle(1)
     assert list(sink.events()) == [Event("app.web", "1700000000.000000000", {"id": 1})]
 
 

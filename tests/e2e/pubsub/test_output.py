@@ -224,6 +224,7 @@ def test_with_splitting_off_the_plugins_own_limits_still_hold(
     [
         ({"compress_batches": True, "attribute_keys": "a"}, "cannot be used with"),
         ({"topic": "logs/$TAG"}, "'topic' cannot be"),
+        ({"topic": "logs-${tag}"}, "write 'topic logs-$TAG'"),
         ({"max_messages": "many"}, "'max_messages' must be"),
         ({"split_max_depth": "deep"}, "split_max_depth"),
         ({"host": "127.0.0.1"}, "set 'endpoint'"),
@@ -234,3 +235,15 @@ def test_bad_keys_stop_start_up(
     fluent_bit: Launcher, service: Service, keys: dict[str, Any], cause: str
 ) -> None:
     assert cause in fluent_bit.refusal(service.output(**keys))
+
+
+def test_values_pasted_from_fluentd_into_the_classic_syntax(
+    fluent_bit: Launcher, service: Service
+) -> None:
+    log = fluent_bit.refusal(service.output(topic="logs-${tag}"), syntax="classic")
+    assert "write 'topic logs-$TAG'" in log
+    output = service.output(topic="${TOPIC}", attribute_keys='"a,b"')
+    shipper = fluent_bit(output, syntax="classic", env={"TOPIC": "logs"})
+    shipper.send(chunk([{"a": "1", "b": "2"}]))
+    shipper.settle(1)
+    assert service.topics["logs"][0].attributes == {"a": "1", "b": "2"}
