@@ -2,7 +2,8 @@
 
 function(flb_output_split_add_store)
   set(dir "${FLB_OUTPUT_SPLIT_ROOT}/fluent-bit/store")
-  flb_output_split_add_sources("${dir}/backlog.c" "${dir}/shutdown.c" "${dir}/store.c")
+  flb_output_split_add_sources(
+    "${dir}/backlog.c" "${dir}/shutdown.c" "${dir}/store.c" "${dir}/traces.c")
 
   flb_output_split_redirect(flb_engine.c
     flb_router_io_set=flb_split_router_io_set
@@ -16,12 +17,15 @@ function(flb_output_split_add_store)
     flb_task_retry_create=flb_split_store_retry_create
     flb_task_retry_clean=flb_split_store_retry_clean)
 
-  # These are the two places where a chunk that has been flushed is deleted.
-  flb_output_split_redirect(flb_input_chunk.c cio_chunk_close=flb_split_chunk_close)
-  if(TARGET flb-plugin-in_storage_backlog)
-    target_compile_definitions(flb-plugin-in_storage_backlog PRIVATE
-      cio_chunk_close=flb_split_chunk_close)
-    flb_output_split_require_hooks(flb-plugin-in_storage_backlog "" flb_split_chunk_close)
+  flb_output_split_redirect(flb_input_chunk.c
+    cio_chunk_close=flb_split_chunk_close
+    flb_mp_validate_metric_chunk=flb_split_validate_metric_chunk)
+  set(backlog flb-plugin-in_storage_backlog)
+  if(TARGET ${backlog})
+    target_compile_definitions(${backlog} PRIVATE
+      cio_chunk_close=flb_split_chunk_close
+      flb_input_chunk_map=flb_split_input_chunk_map)
+    flb_output_split_require_hooks(${backlog} "" flb_split_chunk_close flb_split_input_chunk_map)
   endif()
 
   foreach(file flb_output.c flb_output_thread.c)

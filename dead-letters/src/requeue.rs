@@ -9,7 +9,7 @@ use std::{fs, io};
 
 use flb_output_split::store::disk::{Draft, Durability};
 use flb_output_split::store::key::Content;
-use flb_output_split::store::letter::{Letter, QUEUE, SUFFIX, Signal};
+use flb_output_split::store::letter::{Letter, QUEUE, SUFFIX};
 use flb_output_split::store::records::records;
 use flb_output_split::store::rejected::FOLDER;
 
@@ -47,9 +47,6 @@ fn requeue(queue: &Path, path: &Path) -> Result<usize> {
     let letter = file.letter()?;
     // The backlog input would delete it, or what follows the damage.
     let count = records(&letter).try_fold(0, |count, record| record.map(|_| count + 1))?;
-    if letter.note.signal == Signal::Traces {
-        return Err("Fluent Bit discards the traces that it finds on disk".into());
-    }
 
     // The backlog input reads a time after the last dash.
     let (hash, time) = (Content::of(files::name(path)).hash, letter.note.time);

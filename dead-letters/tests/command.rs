@@ -148,7 +148,7 @@ fn requeue_moves_each_letter_once_and_changes_nothing_that_it_says() {
 }
 
 #[test]
-fn what_cannot_be_read_or_replayed_is_named_and_left_and_the_rest_goes_on() {
+fn what_cannot_be_read_is_named_and_left_and_the_rest_goes_on() {
     let storage = TempDir::new().unwrap();
     let whole = fs::read(put(&storage, "whole", NOTE, &record(1))).unwrap();
     let changed = |at: usize, byte: u8| [&whole[..at], &[byte], &whole[at + 1..]].concat();
@@ -168,8 +168,6 @@ fn what_cannot_be_read_or_replayed_is_named_and_left_and_the_rest_goes_on() {
     }
     let damaged = put(&storage, "damaged", NOTE, &[record(2), vec![1], record(3)].concat());
     bad.push((damaged.clone(), "is no record"));
-    let traces = Note { signal: Signal::Traces, ..NOTE };
-    bad.push((put(&storage, "traces", traces, &[0x80]), "discards the traces"));
     let contents = || bad.iter().map(|(path, _)| fs::read(path).unwrap()).collect::<Vec<_>>();
     let before = contents();
 

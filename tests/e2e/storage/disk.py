@@ -1,5 +1,6 @@
 """Looking into storage.path, and changing a configuration between runs."""
 
+import itertools
 import json
 import subprocess
 from dataclasses import dataclass
@@ -7,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.config import Section
-from harness.endpoint import Upload
+from harness.endpoint import Script, Upload
 from harness.fluent_bit import FluentBit
 from harness.server import Reply
 
@@ -33,6 +34,11 @@ class Command:
 
 def unavailable(_: Upload) -> Reply:
     return Reply(503)
+
+
+def down_after(requests: int, reply: Reply) -> Script:
+    count = itertools.count()
+    return lambda _: reply if next(count) >= requests else None
 
 
 def chunks(shipper: FluentBit) -> list[Path]:

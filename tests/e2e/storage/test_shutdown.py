@@ -2,6 +2,7 @@
 
 import pytest
 
+from harness.destinations import OTLP
 from harness.endpoint import Endpoints
 from harness.fluent_bit import Launcher
 from harness.records import assert_exactly_once, chunk, records
@@ -106,3 +107,20 @@ def test_a_chunk_in_memory_is_given_up_as_in_stock(fluent_bit: Launcher, serve: 
     await_failures(shipper, 1)
     shipper.reload()
     assert shipper.log_lines("cannot be retried")
+
+
+def test_traces_outlive_a_restart(fluent_bit: Launcher, serve: Endpoints) -> None:
+    down = serve(OTLP, script=unavailable)
+    source = {"name": "event_type", "type": "traces", "interval_sec": 1}
+    shipper = fluent_bit(down.output(), inputs=[source], service=NO_RETRY_SOON, filesystem=True)
+    await_failures(shipper, 1)
+    shipper.stop()
+    assert chunks(shipper)
+    refused = {upload.request.body for upload in down.take()}
+
+    down.script = lambda _: OTLP.accepted
+    shipper.config.inputs = []
+    reconfigure(shipper, down.output())
+    shipper.start()
+    drain(shipper)
+    assert {upload.request.body for upload in down.uploads} == refused
