@@ -1,4 +1,4 @@
-"""Fluent Bit's own CPU time with and without splitting, side by side, against a local nginx.
+"""Fluent Bit's own CPU time with this project and without, side by side, against a local nginx.
 
 FLUENT_BIT_BINARY is Fluent Bit built with this project's flag and the shared library. The
 baseline is FLUENT_BIT_STOCK_BINARY, or without it the same binary with splitting switched off.
@@ -23,19 +23,23 @@ from pathlib import Path
 from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parents[1]
-sys.path.insert(0, str(ROOT / "tests/e2e"))
+sys.path[:0] = [str(ROOT / "tests/e2e"), str(ROOT)]
+
+from benches.shapes import SHAPES, shaped  # noqa: E402
 
 from harness import sandbox  # noqa: E402
 from harness.config import Section  # noqa: E402
 from harness.destinations import CHRONICLE, HTTP, OUTPUTS, SIGN_IN, Destination  # noqa: E402
 from harness.fluent_bit import FluentBit, version  # noqa: E402
 from harness.nginx import nginx  # noqa: E402
-from harness.records import Record, access_log, chunk  # noqa: E402
+from harness.records import access_log, chunk  # noqa: E402
 from harness.server import Reply  # noqa: E402
 
 FULL_CHUNK = 2_000_000
-SMALL_CHUNK_RECORDS = 900
-"""Few enough to fit every destination in one request."""
+SMALL_CHUNK = 10_000
+SMALL_CHUNKS = 200
+"""In a round."""
+HOSTS_ENCODERS = {"split_fast_encoding": "off"}
 
 
 @dataclass
@@ -68,29 +72,13 @@ class Variant:
     env: Mapping[str, str] = field(default_factory=dict)
 
 
-def shaped(shape: str, lines: Sequence[str]) -> Iterator[Record]:
-    for number, line in enumerate(itertools.cycle(lines)):
-        record: Record = {"log": line}
-        if shape == "tiny":
-            record = {"log": line[:8]}
-        elif shape == "flat":
-            record |= {f"field_{n}": word for n, word in enumerate(line.split()[:12])}
-        elif shape == "nested":
-            for depth in range(20):
-                record = {"depth": depth, "tags": [number, True], "inner": record}
-        yield record
-
-
-def make_loads(records: Iterator[Record], chunks: int) -> tuple[Load, Load]:
-    """Full chunks, and about as many bytes in small ones."""
+def make_load(options: argparse.Namespace, shape: str, size: int) -> Load:
+    """Chunks of about `size` bytes."""
+    records = shaped(shape, options.lines)
     sample = list(itertools.islice(records, 2_000))
-    full = max(1, FULL_CHUNK * len(sample) // len(chunk(sample)))
-    small = min(SMALL_CHUNK_RECORDS, max(1, full // 4))
-
-    def load(count: int, each: int) -> Load:
-        return Load([chunk(itertools.islice(records, each)) for _ in range(count)], count * each)
-
-    return load(chunks, full), load(min(200, chunks * full // small), small)
+    each = max(1, size * len(sample) // len(chunk(sample)))
+    count = options.chunks if size == FULL_CHUNK else SMALL_CHUNKS
+    return Load([chunk(itertools.islice(records, each)) for _ in range(count)], count * each)
 
 
 def answer(reply: Reply) -> str:
@@ -223,8 +211,12 @@ def cell(cost: Cost) -> str:
     return f"{cost.process:.2f} ({cost.worker:.2f})"
 
 
+def quotient(costs: Sequence[Cost], baseline: Sequence[Cost]) -> Cost:
+    return Cost(*(a / b for a, b in zip(mean(costs), mean(baseline), strict=True)))
+
+
 def ratio(costs: Sequence[Cost], baseline: Sequence[Cost]) -> str:
-    return cell(Cost(*(a / b for a, b in zip(mean(costs), mean(baseline), strict=True))))
+    return cell(quotient(costs, baseline))
 
 
 def row(*cells: str, heading: bool = False) -> None:
@@ -241,63 +233,70 @@ def build_halving(folder: Path) -> Path:
     return library
 
 
-def methods_table(binary: Path, full: Load, unit: str, options: argparse.Namespace) -> None:
+def stock_variant(binary: Path, load: Load) -> Variant:
+    if stock := os.environ.get("FLUENT_BIT_STOCK_BINARY"):
+        return Variant(Path(stock).resolve(), load)
+    return Variant(binary, load, keys={"split_on_payload_too_large": "off"})
+
+
+def chosen_outputs(options: argparse.Namespace) -> list[Destination]:
+    return [each for each in OUTPUTS if not options.output or each.plugin in options.output]
+
+
+def methods_table(binary: Path, unit: str, options: argparse.Namespace) -> None:
     if b"libflb_output_split.so" not in subprocess.check_output(["ldd", binary]):
         sys.exit(
             "halving replaces the shared library's function, but this binary has the static one"
         )
+    full = make_load(options, (options.shape or ["line"])[0], FULL_CHUNK)
     with tempfile.TemporaryDirectory() as folder:
         halving = {"LD_PRELOAD": str(build_halving(Path(folder)))}
         variants = {
-            "No limit, splitting off": Variant(
-                binary, full, keys={"split_on_payload_too_large": "off"}
-            ),
+            "Stock, no limit": stock_variant(binary, full),
             "No limit": Variant(binary, full),
             "256 KiB": Variant(binary, full, limited=True),
-            "256 KiB, halving on 413": Variant(binary, full, limited=True, env=halving),
+            "256 KiB, halving on 413": Variant(binary, full, True, HOSTS_ENCODERS, halving),
+            "No limit, Fluent Bit's encoders": Variant(binary, full, keys=HOSTS_ENCODERS),
         }
         costs = measure(HTTP, variants, options)
-    row(
-        "`http` to nginx", unit, "Over splitting off", "Over no limit", "Over 256 KiB", heading=True
-    )
+    row("`http` to nginx", unit, "Over stock", "Over no limit", "Over 256 KiB", heading=True)
     for name, each in costs.items():
         ratios = (ratio(each, costs[other]) for other in list(costs)[:3])
         row(name, cell(mean(each)), *ratios)
 
 
-def outputs_table(
-    binary: Path, full: Load, small: Load, unit: str, options: argparse.Namespace
-) -> None:
-    stock = os.environ.get("FLUENT_BIT_STOCK_BINARY")
-    name = "stock" if stock else "splitting off"
-    baseline = Path(stock).resolve() if stock else binary
-    keys = {} if stock else {"split_on_payload_too_large": "off"}
+def limit_table(binary: Path, unit: str, options: argparse.Namespace) -> None:
+    full = make_load(options, (options.shape or ["line"])[0], FULL_CHUNK)
     variants = {
-        "baseline, small": Variant(baseline, small, keys=keys),
-        "small": Variant(binary, small),
-        "baseline": Variant(baseline, full, keys=keys),
-        "full": Variant(binary, full),
+        "stock": stock_variant(binary, full),
+        "open": Variant(binary, full),
         "limited": Variant(binary, full, limited=True),
     }
-    row(
-        "Output",
-        f"{unit}, {name}",
-        f"Chunks that fit, over {name}",
-        f"2 MB chunks, over {name}",
-        "Under 256 KiB, over no limit",
-        heading=True,
-    )
-    for destination in OUTPUTS:
-        if options.output and destination.plugin not in options.output:
-            continue
+    row("Output", f"{unit}, stock", "No limit", "256 KiB", "Over no limit", heading=True)
+    for destination in chosen_outputs(options):
         costs = measure(destination, variants, options)
-        row(
-            f"`{destination.plugin}`",
-            cell(mean(costs["baseline"])),
-            ratio(costs["small"], costs["baseline, small"]),
-            ratio(costs["full"], costs["baseline"]),
-            ratio(costs["limited"], costs["full"]),
-        )
+        each = (cell(mean(cost)) for cost in costs.values())
+        row(f"`{destination.plugin}`", *each, ratio(costs["limited"], costs["open"]))
+
+
+def encoding_table(binary: Path, options: argparse.Namespace) -> None:
+    """Stock's cost over ours, so that more is better."""
+    shapes = options.shape or ["line", "kubernetes", "numbers", "unicode"]
+    for name, size in {"2 MB": FULL_CHUNK, "10 KB": SMALL_CHUNK}.items():
+        variants = {}
+        for shape in shapes:
+            load = make_load(options, shape, size)
+            variants[f"stock {shape}"] = stock_variant(binary, load)
+            variants[shape] = Variant(binary, load)
+        row(f"Stock over ours, {name} chunks", *shapes, "Geometric mean", heading=True)
+        for destination in chosen_outputs(options):
+            if options.compress and not destination.compression:
+                continue
+            costs = measure(destination, variants, options)
+            gains = [quotient(costs[f"stock {shape}"], costs[shape]) for shape in shapes]
+            overall = Cost(*map(statistics.geometric_mean, zip(*gains, strict=True)))
+            row(f"`{destination.plugin}`", *map(cell, [*gains, overall]))
+        print()
 
 
 def positive(text: str) -> int:
@@ -313,18 +312,18 @@ def main() -> None:
     add = parser.add_argument
     add(
         "--shape",
-        choices=["line", "tiny", "flat", "nested"],
-        default="line",
-        help="a log line (the default), 8 characters of it, 13 fields, or 20 levels",
+        action="append",
+        choices=SHAPES,
+        help="the kind of record; may repeat for the encoding table, and the others take the first",
     )
     add("--log", type=Path, help="take the lines from this file instead of generating them")
-    add("--table", choices=["methods", "outputs"], help="print only this table")
+    add("--table", choices=["methods", "limit", "encoding"], help="print only this table")
     add(
         "--output",
         action="append",
         choices=[each.plugin for each in OUTPUTS],
         metavar="NAME",
-        help="measure only this output in the second table; may repeat",
+        help="measure only this output in the tables of outputs; may repeat",
     )
     add("--compress", action="store_true", help="use gzip where the output has it")
     add("--launches", type=positive, default=5, help="default: %(default)s")
@@ -340,30 +339,30 @@ def main() -> None:
         parser.error("set FLUENT_BIT_BINARY to a Fluent Bit built with this project's flag")
     binary = Path(os.environ["FLUENT_BIT_BINARY"]).resolve()
     try:
-        lines = (
+        options.lines = (
             options.log.read_text(errors="replace").splitlines()
             if options.log
             else access_log(10_000)
         )
     except OSError as error:
         parser.error(str(error))
-    if not lines:
+    if not options.lines:
         parser.error(f"{options.log} is empty")
 
     sandbox.enter()
-    full, small = make_loads(shaped(options.shape, lines), options.chunks)
-    record_size = full.megabytes * 1e6 / full.records
     unit = "Million instructions per MB" if options.instructions else "CPU ms per MB"
     print(
-        f"Fluent Bit v{'.'.join(map(str, version(binary)))}; "
-        f"{options.launches} launches, {options.rounds} rounds of "
-        f"{full.megabytes:.0f} MB; {options.shape} records of {record_size:.0f} bytes\n"
+        f"Fluent Bit v{'.'.join(map(str, version(binary)))}; {options.launches} launches of "
+        f"{options.rounds} rounds; {'gzip' if options.compress else 'no compression'}\n"
     )
-    if options.table != "outputs":
-        methods_table(binary, full, unit, options)
+    if options.table in (None, "methods"):
+        methods_table(binary, unit, options)
         print()
-    if options.table != "methods":
-        outputs_table(binary, full, small, unit, options)
+    if options.table in (None, "limit"):
+        limit_table(binary, unit, options)
+        print()
+    if options.table in (None, "encoding"):
+        encoding_table(binary, options)
 
 
 if __name__ == "__main__":

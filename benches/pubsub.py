@@ -29,7 +29,8 @@ from typing import Any
 ROOT = Path(__file__).resolve().parents[1]
 sys.path[:0] = [str(ROOT / "tests/e2e"), str(ROOT)]
 
-from benches.fluent_bit import positive, row, shaped  # noqa: E402
+from benches.fluent_bit import positive, row  # noqa: E402
+from benches.shapes import shaped  # noqa: E402
 
 from harness import sandbox  # noqa: E402
 from harness.config import Section  # noqa: E402

@@ -46,7 +46,7 @@ function(_flb_output_split_cargo_target package products)
 
   # Cargo knows best what is stale, so it always runs. It cannot reach make's job server.
   add_custom_target(cargo-${package}
-    COMMAND "${CMAKE_COMMAND}" -E env --unset=MAKEFLAGS --unset=MFLAGS
+    COMMAND "${CMAKE_COMMAND}" -E env --unset=MAKEFLAGS --unset=MFLAGS "TARGET_CC=${CMAKE_C_COMPILER}"
             "${CARGO_EXECUTABLE}" rustc ${flags} --config "build.rustflags=[${remap}]" ${ARGN}
     BYPRODUCTS ${products}
     WORKING_DIRECTORY "${root}"

@@ -1,5 +1,11 @@
 # Gives the adopted outputs our encoders in place of the host's.
 
 function(flb_output_split_add_encoder)
-  flb_output_split_add_sources("${FLB_OUTPUT_SPLIT_ROOT}/fluent-bit/encode/encoder.c")
+  set(dir "${FLB_OUTPUT_SPLIT_ROOT}/fluent-bit/encode")
+  flb_output_split_add_sources("${dir}/calendar.c" "${dir}/encoder.c" "${dir}/functions.c")
+
+  # Some start a buffer for each record, and glibc keeps blocks of up to this size at hand.
+  foreach(name IN LISTS ARGN)
+    target_compile_definitions(flb-plugin-out_${name} PRIVATE MSGPACK_SBUFFER_INIT_SIZE=1024)
+  endforeach()
 endfunction()

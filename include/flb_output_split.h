@@ -119,6 +119,11 @@ struct flb_output_instance;
 struct flb_output_split_destination;
 
 /**
+ * What gzip keeps from one body to the next. All of an output's threads may share one.
+ */
+struct flb_output_split_gzip;
+
+/**
  * What one output instance has learned about its destination, and how far its retried chunks
  * have got. All its threads and interleaved flushes share one.
  */
@@ -356,6 +361,73 @@ struct flb_output_split_body {
 };
 
 /**
+ * Which Fluent Bit's JSON to write. Start from `flb_output_split_json_options_init`.
+ */
+struct flb_output_split_json_options {
+    /**
+     * `config->json_escape_unicode`: on by default.
+     */
+    int escape_unicode;
+    /**
+     * `config->convert_nan_to_null`: off by default.
+     */
+    int nan_to_null;
+    /**
+     * On by default, for a host built with `FLB_SIMD`. If 0, every DEL character is escaped.
+     */
+    int simd;
+    /**
+     * Set for a host that reads a timestamp's seconds as signed: Fluent Bit before v5.1.
+     */
+    int signed_seconds;
+    /**
+     * For records, as `FLB_PACK_JSON_FORMAT_*`: 1 for an array, which is the default, 2 for a
+     * stream, or 3 for lines.
+     */
+    int format;
+    /**
+     * For records, as `FLB_PACK_JSON_DATE_*`: 0 for `double`, which is the default, 1 for
+     * `iso8601`, 2 for `epoch`, 3 for `java_sql_timestamp`, or 4 for `epoch_ms`.
+     */
+    int date_format;
+    /**
+     * The key for a record's time. By default it is NULL, and the time is left out.
+     */
+    const char *date_key;
+    /**
+     * The bytes in `date_key`.
+     */
+    size_t date_key_size;
+    /**
+     * Leave as it is.
+     */
+    size_t reserved[4];
+};
+
+/**
+ * What an encoder appends to. Start it zeroed, and `free()` its `data` when you are done, even
+ * after a failure. It grows by `realloc()`, and has the layout of a `msgpack_sbuffer`.
+ *
+ * Each encoder returns 0, or an outcome for `format_cb` to pass on: `FLB_OUTPUT_SPLIT_RETRY` if
+ * there is no memory, and `FLB_OUTPUT_SPLIT_ERROR` for bad input. `size` is then as it was. The
+ * input must not lie in the buffer.
+ */
+struct flb_output_split_buffer {
+    /**
+     * The bytes in `data`. A NUL that is not counted follows JSON.
+     */
+    size_t size;
+    /**
+     * NULL, or from `malloc()`.
+     */
+    char *data;
+    /**
+     * The bytes that `data` has room for.
+     */
+    size_t alloc;
+};
+
+/**
  * Takes one line, valid for the call. `level` is Fluent Bit's: 1 error, 2 warning, 3 information.
  */
 typedef void (*flb_output_split_log_cb)(struct flb_output_instance *ins, int level, const char *line);
@@ -484,6 +556,47 @@ int flb_output_split_destination_options(const struct flb_output_split_destinati
 int flb_output_split_destination_classify(const struct flb_output_split_destination *destination,
                                           const struct flb_output_split_reply *reply,
                                           struct flb_output_split_body *body);
+
+/**
+ * Fills `opts` with the defaults.
+ */
+void flb_output_split_json_options_init(struct flb_output_split_json_options *opts);
+
+/**
+ * Appends the msgpack value that `data` starts with as JSON, as `flb_msgpack_raw_to_json_sds`
+ * writes it. Values may nest 128 deep. `opts` may be NULL for the defaults.
+ */
+int flb_output_split_json_value(const char *data,
+                                size_t size,
+                                const struct flb_output_split_json_options *opts,
+                                struct flb_output_split_buffer *buffer);
+
+/**
+ * Appends a chunk's records as JSON, as `flb_pack_msgpack_to_json_format` writes them. Like that,
+ * it stops at the first malformed record, and that is no error. `opts` may be NULL.
+ */
+int flb_output_split_json_records(const char *data,
+                                  size_t size,
+                                  const struct flb_output_split_json_options *opts,
+                                  struct flb_output_split_buffer *buffer);
+
+/**
+ * Returns a new compressor, or NULL if there is no memory.
+ */
+struct flb_output_split_gzip *flb_output_split_gzip_create(void);
+
+/**
+ * Frees a compressor.
+ */
+void flb_output_split_gzip_destroy(struct flb_output_split_gzip *gzip);
+
+/**
+ * Appends `data` in gzip's format.
+ */
+int flb_output_split_gzip_compress(const struct flb_output_split_gzip *gzip,
+                                   const char *data,
+                                   size_t size,
+                                   struct flb_output_split_buffer *buffer);
 
 /**
  * Sets where the whole process's log lines go. With NULL, the default, they go to stderr.

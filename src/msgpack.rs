@@ -123,6 +123,20 @@ impl<'a> Reader<'a> {
         })
     }
 
+    /// Reads a string of up to 255 bytes, if one is next. Most tokens are, and these branches are
+    /// cheaper than the jump table of [`Self::token`].
+    #[inline(always)]
+    pub fn short_string(&mut self) -> Option<&'a [u8]> {
+        let (length, rest) = match self.0 {
+            [marker @ 0xa0..=0xbf, rest @ ..] => (marker & 0x1f, rest),
+            [0xd9, length, rest @ ..] => (*length, rest),
+            _ => return None,
+        };
+        let text;
+        (text, self.0) = rest.split_at_checked(length.into())?;
+        Some(text)
+    }
+
     /// Passes over `pending` whole values, and returns how many arrays and maps were in them.
     #[inline(always)]
     pub fn skip(&mut self, mut pending: u64) -> Option<usize> {

@@ -12,6 +12,21 @@
 #include <flb_output_split.h>
 
 /**
+ * A sample for `flb_msgpack_raw_to_json_sds`.
+ */
+#define FLB_OUTPUT_SPLIT_GLUE_SAMPLE_VALUE 0
+
+/**
+ * A sample for `flb_pack_msgpack_to_json_format`.
+ */
+#define FLB_OUTPUT_SPLIT_GLUE_SAMPLE_RECORDS 1
+
+/**
+ * A sample for the log event decoder, and for the functions that take what it unpacks.
+ */
+#define FLB_OUTPUT_SPLIT_GLUE_SAMPLE_DECODER 2
+
+/**
  * From flb_output_split_glue_store_addressee(): the chunk is not a requeued dead letter.
  */
 #define FLB_OUTPUT_SPLIT_GLUE_ANY_OUTPUT -1
@@ -25,6 +40,21 @@
  * One configuration's `storage.path`. Once its outputs are added, any thread may use it.
  */
 struct flb_output_split_glue_store;
+
+/**
+ * Gives `size` bytes of `zone` that are aligned for objects, or NULL.
+ */
+typedef void *(*flb_output_split_glue_zone_cb)(void *zone, size_t size);
+
+/**
+ * Appends to `result` what a sample comes out as, from our function or from the host's.
+ */
+typedef void (*flb_output_split_glue_sample_cb)(int kind,
+                                                const char *data,
+                                                size_t size,
+                                                const struct flb_output_split_json_options *opts,
+                                                bool ours,
+                                                struct flb_output_split_buffer *result);
 
 /**
  * The service's `storage.*` keys. One that is not set is NULL or false.
@@ -64,6 +94,49 @@ struct flb_output_split_glue_file {
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
+
+/**
+ * The room that the JSON encoders start with, for this many bytes of msgpack.
+ */
+size_t flb_output_split_glue_json_size(size_t size);
+
+/**
+ * As `flb_output_split_json_value`, for a value that is unpacked. `size` is a guess at the JSON's.
+ */
+int flb_output_split_glue_json_object(const void *object,
+                                      size_t size,
+                                      const struct flb_output_split_json_options *opts,
+                                      struct flb_output_split_buffer *buffer);
+
+/**
+ * Appends what `msgpack_pack_object` would.
+ */
+int flb_output_split_glue_pack_object(const void *object, struct flb_output_split_buffer *buffer);
+
+/**
+ * The number of records in a chunk, or -1 if anything in it is malformed.
+ */
+int flb_output_split_glue_count(const char *data,
+                                size_t size,
+                                const struct flb_output_split_json_options *opts);
+
+/**
+ * Unpacks the value that `data` starts with as `msgpack_unpack_next` would, and returns its size.
+ * It asks for about `batch` bytes at a time. 0 means that it is malformed or there is no memory.
+ */
+size_t flb_output_split_glue_unpack(const char *data,
+                                    size_t size,
+                                    void *object,
+                                    flb_output_split_glue_zone_cb zone_cb,
+                                    void *zone,
+                                    size_t batch);
+
+/**
+ * Sets `opts` so that our bytes are the host's, and returns NULL. Or it names what differs.
+ */
+const char *flb_output_split_glue_probe(flb_output_split_glue_sample_cb sample_cb,
+                                        bool signed_seconds,
+                                        struct flb_output_split_json_options *opts);
 
 /**
  * Returns NULL if there is no memory.

@@ -1,15 +1,136 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
+#include <fluent-bit/flb_utils.h>
+
+#include "flb_output_split_glue.h"
 #include "encoder.h"
+#include "functions.h"
+#include "pack.h"
+
+#define SIGNED_SECONDS  (FLB_VERSION_MAJOR * 100 + FLB_VERSION_MINOR < 501)
+
+static void pack_part(struct flb_split_encoder *encoder, msgpack_packer *packer,
+                      msgpack_object *part, int escape_unicode)
+{
+    char *json;
+
+    if (!part) {
+        msgpack_pack_nil(packer);
+        return;
+    }
+
+    flb_split_encode_pack_object(encoder, packer, part);
+    json = flb_split_encode_to_json_str(encoder, 0, part, escape_unicode);
+    if (json) {
+        msgpack_pack_str_with_body(packer, json, strlen(json));
+        flb_free(json);
+    }
+}
+
+/* Packs all that a plugin can see of each record. */
+static void pack_decoded(struct flb_split_encoder *encoder, msgpack_packer *packer,
+                         const char *data, size_t size, int escape_unicode)
+{
+    struct flb_log_event event;
+    struct flb_log_event_decoder decoder;
+
+    if (flb_log_event_decoder_init(&decoder, (char *) data, size) != 0) {
+        return;
+    }
+
+    while (flb_split_encode_decoder_next(encoder, &decoder, &event) == 0) {
+        msgpack_pack_int64(packer, event.timestamp.tm.tv_sec);
+        msgpack_pack_int64(packer, event.timestamp.tm.tv_nsec);
+        msgpack_pack_int(packer, event.format);
+        msgpack_pack_uint64(packer, decoder.offset);
+        msgpack_pack_bin_with_body(packer, decoder.record_base, decoder.record_length);
+        pack_part(encoder, packer, event.root, escape_unicode);
+        pack_part(encoder, packer, event.metadata, escape_unicode);
+        pack_part(encoder, packer, event.body, escape_unicode);
+        pack_part(encoder, packer, event.group_metadata, escape_unicode);
+        pack_part(encoder, packer, event.group_attributes, escape_unicode);
+    }
+    msgpack_pack_int(packer, flb_log_event_decoder_get_last_result(&decoder));
+
+    flb_log_event_decoder_destroy(&decoder);
+}
+
+static void cb_sample(int kind, const char *data, size_t size,
+                      const struct flb_output_split_json_options *options,
+                      bool ours, struct flb_output_split_buffer *result)
+{
+    flb_sds_t key;
+    flb_sds_t json = NULL;
+    msgpack_packer packer;
+    struct flb_split_encoder candidate = { *options, NULL };
+    struct flb_split_encoder *encoder = ours ? &candidate : NULL;
+
+    msgpack_packer_init(&packer, result, msgpack_sbuffer_write);
+
+    if (kind == FLB_OUTPUT_SPLIT_GLUE_SAMPLE_VALUE) {
+        json = flb_split_encode_raw_to_json(encoder, data, size, options->escape_unicode);
+    }
+    else if (kind == FLB_OUTPUT_SPLIT_GLUE_SAMPLE_RECORDS) {
+        key = flb_sds_create("date");
+        json = flb_split_encode_records(encoder, data, size, options->format,
+                                        options->date_format, key,
+                                        options->escape_unicode);
+        flb_sds_destroy(key);
+    }
+    else {
+        pack_decoded(encoder, &packer, data, size, options->escape_unicode);
+    }
+
+    if (json) {
+        msgpack_pack_str_with_body(&packer, json, flb_sds_len(json));
+        flb_sds_destroy(json);
+    }
+}
 
 int flb_split_encoder_create(struct flb_output_instance *ins,
                              struct flb_split_encoder **encoder)
 {
+    int wanted;
+    const char *value;
+    const char *differs;
+    struct flb_split_encoder found;
+
     *encoder = NULL;
+
+    value = flb_output_get_property(FLB_SPLIT_ENCODER_KEY, ins);
+    wanted = value ? flb_utils_bool(value) : FLB_TRUE;
+    if (wanted == -1) {
+        flb_plg_error(ins, "[split] invalid value '%s' for %s: it takes on or off",
+                      value, FLB_SPLIT_ENCODER_KEY);
+        return -1;
+    }
+    if (!wanted) {
+        return 0;
+    }
+
+    differs = flb_output_split_glue_probe(cb_sample, SIGNED_SECONDS, &found.json);
+    if (differs) {
+        flb_plg_warn(ins, "[split] this Fluent Bit encodes %s in a way that we do not "
+                     "know, so the output keeps Fluent Bit's slower encoders", differs);
+        return 0;
+    }
+
+    found.gzip = flb_output_split_gzip_create();
+    *encoder = found.gzip ? flb_malloc(sizeof(struct flb_split_encoder)) : NULL;
+    if (!*encoder) {
+        flb_plg_error(ins, "[split] out of memory");
+        flb_output_split_gzip_destroy(found.gzip);
+        return -1;
+    }
+    **encoder = found;
+
     return 0;
 }
 
 void flb_split_encoder_destroy(struct flb_split_encoder *encoder)
 {
-    flb_free(encoder);
+    if (encoder) {
+        flb_output_split_gzip_destroy(encoder->gzip);
+        flb_free(encoder);
+    }
 }

@@ -6,11 +6,20 @@
 #define FLB_SPLIT_ENCODER_H
 
 #include <fluent-bit/flb_output_plugin.h>
+#include <flb_output_split.h>
+
+#define FLB_SPLIT_ENCODER_KEY  "split_fast_encoding"
 
 /* Entries for the plugin's config map, each followed by a comma */
-#define FLB_SPLIT_ENCODER_CONFIG_MAP
+#define FLB_SPLIT_ENCODER_CONFIG_MAP                                            \
+    { FLB_CONFIG_MAP_STR, FLB_SPLIT_ENCODER_KEY, NULL, 0, FLB_FALSE, 0,         \
+      "Write the same JSON, and gzip it, for less CPU; off keeps Fluent Bit's " \
+      "own encoders (default: on)" },
 
-struct flb_split_encoder;
+struct flb_split_encoder {
+    struct flb_output_split_json_options json;  /* as the probe found the host */
+    struct flb_output_split_gzip *gzip;
+};
 
 /*
  * Called after the plugin's own cb_init, unless splitting is off. Sets 'encoder'

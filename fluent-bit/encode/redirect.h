@@ -8,6 +8,24 @@
 #ifndef FLB_SPLIT_ENCODE_REDIRECT_H
 #define FLB_SPLIT_ENCODE_REDIRECT_H
 
-#include "encoder.h"
+#include "functions.h"
+#include "pack.h"
+
+#define FLB_SPLIT_ENCODE(function, ...)                                         \
+    flb_split_encode_##function(flb_split_encoder_current(), __VA_ARGS__)
+
+#define flb_msgpack_raw_to_json_sds(...)      FLB_SPLIT_ENCODE(raw_to_json, __VA_ARGS__)
+#define flb_pack_msgpack_to_json_format(...)  FLB_SPLIT_ENCODE(records, __VA_ARGS__)
+#define flb_msgpack_to_json_str(...)          FLB_SPLIT_ENCODE(to_json_str, __VA_ARGS__)
+#define flb_gzip_compress(...)                FLB_SPLIT_ENCODE(gzip, __VA_ARGS__)
+#define flb_log_event_decoder_next(...)       FLB_SPLIT_ENCODE(decoder_next, __VA_ARGS__)
+#define flb_mp_count_log_records(...)         FLB_SPLIT_ENCODE(count, __VA_ARGS__)
+#define flb_mp_accessor_keys_remove(...)      FLB_SPLIT_ENCODE(keys_remove, __VA_ARGS__)
+#define gmtime_r(...)                         FLB_SPLIT_ENCODE(gmtime, __VA_ARGS__)
+#define strftime(...)                         FLB_SPLIT_ENCODE(strftime, __VA_ARGS__)
+
+#define msgpack_pack_object(...)              flb_split_pack_object(__VA_ARGS__)
+#define msgpack_pack_str(...)                 flb_split_pack_str(__VA_ARGS__)
+#define msgpack_pack_str_body(...)            flb_split_pack_str_body(__VA_ARGS__)
 
 #endif

@@ -29,64 +29,82 @@ pub struct Entry {
     pub bytes: Range<usize>,
 }
 
-/// What comes before an entry's body.
-struct Header {
-    seconds: i64,
-    nanos: u32,
-    /// An upper bound on how deep its arrays and maps nest.
-    containers: usize,
+/// A time as the decoder gives it. Neither part need be in its usual range.
+#[derive(Clone, Copy, Debug)]
+pub struct Time {
+    pub seconds: i64,
+    pub nanos: i64,
 }
 
-impl Header {
-    #[inline(always)]
-    fn read(reader: &mut Reader, signed_seconds: bool) -> Option<Self> {
-        // As Fluent Bit writes it: an event time, and an empty map32 for metadata.
-        if let Some(([0x92, 0x92, 0xd7, 0, time @ .., 0xdf, 0, 0, 0, 0], body)) =
-            reader.0.split_first_chunk::<17>()
-        {
-            reader.0 = body;
-            return Self::from_event_time(*time, signed_seconds);
-        }
-
-        let Token::Array(2) = reader.token()? else {
-            return None;
-        };
-        let (mut time, mut in_metadata) = (reader.token()?, 0);
-        if time == Token::Array(2) {
-            time = reader.token()?;
-            let fields = reader.map()?;
-            in_metadata = reader.skip(2 * u64::from(fields))?;
-        }
-        let header = match time {
-            Token::Ext(0, time) => Self::from_event_time(time.try_into().ok()?, signed_seconds)?,
-            Token::Uint(seconds) => Self::new(seconds as i64, 0),
-            Token::Int(seconds @ 0..) => Self::new(seconds, 0),
-            Token::F64(seconds) => Self::new(as_time_t(seconds), (seconds.fract() * 1e9) as u32),
-            _ => return None,
-        };
-        Some(Self { containers: header.containers + in_metadata, ..header })
-    }
-
-    #[inline(always)]
-    fn new(seconds: i64, nanos: u32) -> Self {
-        Self { seconds, nanos, containers: 3 }
-    }
-
+impl Time {
     #[inline(always)]
     fn from_event_time(time: [u8; 8], signed_seconds: bool) -> Option<Self> {
         let time = u64::from_be_bytes(time);
         let (seconds, nanos) = ((time >> 32) as u32, time as u32);
         let is_marker = seconds >= u32::MAX - 1;
         if signed_seconds || (is_marker && nanos == 0) {
-            Some(Self::new((seconds as i32).into(), nanos))
+            Some(Self { seconds: (seconds as i32).into(), nanos: (nanos as i32).into() })
         } else {
-            (!is_marker && nanos < NANOS_PER_SECOND).then(|| Self::new(seconds.into(), nanos))
+            (!is_marker && nanos < NANOS_PER_SECOND)
+                .then(|| Self { seconds: seconds.into(), nanos: nanos.into() })
         }
     }
 
+    fn from_float(time: f64) -> Self {
+        let seconds = as_long_long(time);
+        Self { seconds, nanos: as_long_long((time - seconds as f64) * 1e9) }
+    }
+}
+
+/// What comes before an entry's body.
+pub struct Header<'a> {
+    pub time: Time,
+    /// The whole map, unless it is empty.
+    pub metadata: Option<Reader<'a>>,
+    /// An upper bound on how deep its arrays and maps nest.
+    containers: usize,
+}
+
+impl<'a> Header<'a> {
+    /// `None` where the decoder would stop.
     #[inline(always)]
-    fn kind(&self, signed_seconds: bool) -> Kind {
-        match if signed_seconds { i64::from(self.seconds as i32) } else { self.seconds } {
+    pub fn read(reader: &mut Reader<'a>, signed_seconds: bool) -> Option<Self> {
+        // As Fluent Bit writes it: an event time, and an empty map for metadata.
+        if let Some((&[0x92, 0x92, 0xd7, 0, ref time @ ..], rest)) =
+            reader.0.split_first_chunk::<12>()
+            && let [0xdf, 0, 0, 0, 0, body @ ..] | [0x80, body @ ..] = rest
+        {
+            reader.0 = body;
+            let time = Time::from_event_time(*time, signed_seconds)?;
+            return Some(Self { time, metadata: None, containers: 3 });
+        }
+
+        let Token::Array(2) = reader.token()? else {
+            return None;
+        };
+        let (mut time, mut metadata, mut containers) = (reader.token()?, None, 3);
+        if time == Token::Array(2) {
+            time = reader.token()?;
+            let map = reader.0;
+            let fields = reader.map()?;
+            containers += reader.skip(2 * u64::from(fields))?;
+            metadata = map.get(..map.len() - reader.0.len()).filter(|_| fields > 0).map(Reader);
+        }
+        let time = match time {
+            Token::Ext(0, time) => Time::from_event_time(time.try_into().ok()?, signed_seconds)?,
+            Token::Uint(seconds) => Time { seconds: seconds as i64, nanos: 0 },
+            Token::Int(seconds @ 0..) => Time { seconds, nanos: 0 },
+            Token::F64(seconds) => Time::from_float(seconds),
+            _ => return None,
+        };
+        Some(Self { time, metadata, containers })
+    }
+
+    /// [`Kind::Malformed`] here is an entry that the decoder skips.
+    #[inline(always)]
+    pub fn kind(&self, signed_seconds: bool) -> Kind {
+        let seconds = self.time.seconds;
+        match if signed_seconds { i64::from(seconds as i32) } else { seconds } {
             0.. => Kind::Record,
             -1 => Kind::GroupStart,
             -2 => Kind::GroupEnd,
@@ -95,11 +113,12 @@ impl Header {
     }
 }
 
-/// Converts as the decoder's C does. Where the result does not fit, as for NaN, x86 gives the
-/// lowest number and so has the record skipped; other processors saturate, as Rust does.
-fn as_time_t(seconds: f64) -> i64 {
-    let fits = seconds.abs() < i64::MAX as f64;
-    if fits || !cfg!(target_arch = "x86_64") { seconds as i64 } else { i64::MIN }
+/// Converts as the host's C does. Where the result does not fit, as for NaN, x86 gives the lowest
+/// number, and so has a record of that time skipped; other processors saturate, as Rust does.
+#[inline(always)]
+pub fn as_long_long(number: f64) -> i64 {
+    let fits = number.abs() < i64::MAX as f64;
+    if fits || !cfg!(target_arch = "x86_64") { number as i64 } else { i64::MIN }
 }
 
 /// Moves `reader` to the body of the next record, past any group markers, and returns its time
@@ -109,11 +128,18 @@ pub fn next_record(reader: &mut Reader, signed_seconds: bool) -> Option<Duration
     loop {
         let header = Header::read(reader, signed_seconds)?;
         if header.kind(signed_seconds) == Kind::Record {
-            let nanos = header.nanos.min(NANOS_PER_SECOND - 1);
-            return Some(Duration::new(header.seconds.max(0) as u64, nanos));
+            let nanos = header.time.nanos.clamp(0, (NANOS_PER_SECOND - 1).into());
+            return Some(Duration::new(header.time.seconds.max(0) as u64, nanos as u32));
         }
         reader.value()?;
     }
+}
+
+/// The number of records in `chunk`, if nothing in it is malformed.
+pub fn count_if_whole(chunk: &[u8], signed_seconds: bool) -> Option<usize> {
+    Entries::new(chunk, signed_seconds).try_fold(0, |count, entry| {
+        (entry.kind != Kind::Malformed).then(|| count + usize::from(entry.kind == Kind::Record))
+    })
 }
 
 pub struct Entries<'a> {

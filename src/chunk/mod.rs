@@ -6,13 +6,13 @@ mod partition;
 mod range;
 mod truncate;
 
-pub use entry::next_record;
+pub use entry::{Header, Kind, Time, as_long_long, count_if_whole, next_record};
 pub use index::Index;
 pub use partition::Partitions;
 pub use truncate::LongestString;
 
 use crate::Options;
-pub(crate) use entry::{Entries, Kind};
+pub(crate) use entry::Entries;
 
 /// The number of well-formed records in `chunk`, as [`send`](crate::send) reads it with `options`.
 /// Group markers are not records.

@@ -20,7 +20,6 @@ pub use body::*;
 pub use callbacks::*;
 pub use codes::*;
 pub use destination::*;
-#[allow(unused_imports)]
 pub use encode::*;
 pub use logging::*;
 pub use options::*;

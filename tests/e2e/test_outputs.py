@@ -123,8 +123,10 @@ def test_a_chunk_that_fits_goes_out_as_from_stock(
     grouped = destination.keeps_groups or stock.version >= (5, 0)
     first = group(records(400), resource=0) if grouped else chunk(records(400))
     requests = []
-    for launch in (stock, fluent_bit):
-        shipper = launch(output(endpoint, compress))
+    # Our gzip is not stock's; test_encoding.py compares what is in it.
+    ours = {"split_fast_encoding": "off"} if compress in ("gzip", "on") else {}
+    for launch, keys in ((stock, {}), (fluent_bit, ours)):
+        shipper = launch({**output(endpoint, compress), **keys})
         shipper.send(first + chunk(records(500, first=400)))
         shipper.wait_until(lambda: endpoint.uploads, "a request")
         shipper.stop()

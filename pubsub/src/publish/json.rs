@@ -1,12 +1,14 @@
 //! From msgpack to JSON. The open containers are kept on the heap, so that a deeply nested record
 //! needs no more stack than a flat one.
 
+use std::alloc::{Layout, handle_alloc_error};
 use std::borrow::Cow;
 
 use base64::Engine;
 use serde::Serialize;
 
 use crate::wire;
+use flb_output_split::encode::write_string;
 use flb_output_split::internal::{Reader, Token};
 
 /// Appends a string, a number or a boolean.
@@ -43,24 +45,12 @@ pub fn scalar_text(mut value: Reader<'_>) -> Option<Cow<'_, str>> {
 }
 
 /// Appends a string, with U+FFFD in place of bytes that are not UTF-8.
+#[inline]
 fn write_text(out: &mut Vec<u8>, text: &[u8]) {
-    // Printable ASCII is most of any log, and copying it is four times as fast as `serde_json`.
-    // A fold, unlike `all`, compiles to vector instructions.
-    if !text.iter().fold(true, |printable, byte| printable & (b' '..=b'~').contains(byte)) {
-        return match std::str::from_utf8(text) {
-            Ok(text) => write(out, text),
-            Err(_) => write(out, &String::from_utf8_lossy(text)),
-        };
+    // As any other growth of `out` would. `None` would have the record dropped as malformed.
+    if write_string(text, out).is_err() {
+        handle_alloc_error(Layout::for_value(text));
     }
-    out.push(b'"');
-    let mut start = 0;
-    for special in memchr::memchr2_iter(b'"', b'\\', text) {
-        out.extend_from_slice(&text[start..special]);
-        out.push(b'\\');
-        start = special;
-    }
-    out.extend_from_slice(&text[start..]);
-    out.push(b'"');
 }
 
 /// Appends a map's key and its colon. JSON keys are strings, so any other key becomes one.

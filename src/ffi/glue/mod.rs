@@ -2,4 +2,6 @@
 //! and may change in any release. Each name starts with `flb_output_split_glue_`.
 
 mod encode;
+/// cbindgen:ignore
+mod object;
 mod store;
