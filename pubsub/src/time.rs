@@ -63,7 +63,7 @@ fn decimal(text: &str) -> Option<Time> {
     Some(Duration::new(seconds.parse().ok()?, nanos))
 }
 
-fn rfc3339(text: &str) -> Option<Time> {
+pub fn rfc3339(text: &str) -> Option<Time> {
     let date = DateTime::parse_from_rfc3339(text).ok()?;
     Some(Duration::new(date.timestamp().try_into().ok()?, date.timestamp_subsec_nanos()))
 }

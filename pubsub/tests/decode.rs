@@ -6,21 +6,22 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use flb_pubsub::subscribe::{Buffer, Decoder, Message, Parcels, Verdict};
+use serde::Deserialize;
 use serde_json::{Value, json};
 use support::*;
 
 const PUBLISHED: Duration = Duration::from_millis(1_600_000_000_500);
 const ZLIB: (&str, &str) = ("compression_algorithm", "zlib");
 
-fn message(data: &[u8], attributes: Keys) -> Message {
+fn message(data: &[u8], attributes: Keys) -> Message<'static> {
     Message {
-        data: BASE64_STANDARD.encode(data),
+        data: BASE64_STANDARD.encode(data).into(),
         attributes: attributes
             .iter()
             .map(|(name, value)| (name.to_string(), value.to_string()))
             .collect(),
-        message_id: "1".to_owned(),
-        publish_time: "2020-09-13T12:26:40.500Z".to_owned(),
+        message_id: "1".into(),
+        publish_time: "2020-09-13T12:26:40.500Z".into(),
     }
 }
 
@@ -69,7 +70,7 @@ fn what_the_output_writes_is_read_back_unchanged() {
         ];
         let (requests, _) = format_all(&publisher(&keys), "a.b", &records);
         let read: Vec<_> = (requests.iter().flat_map(messages))
-            .flat_map(|message| decode(&keys[..1], &serde_json::from_value(message).unwrap()).0)
+            .flat_map(|message| decode(&keys[..1], &Message::deserialize(&message).unwrap()).0)
             .collect();
         let time = Duration::new(1_700_000_000, 123_456_789);
         assert!(read.into_iter().eq(bodies.iter().map(|body| Stored {
@@ -150,7 +151,7 @@ fn raw_text_comes_back_as_it_was_sent() {
         let writer = publisher(&[("message_key", "log"), ("compress_batches", compress)]);
         let (requests, _) = format_all(&writer, "tag", &bodies.each_ref().map(record));
         let read = (requests.iter().flat_map(messages)).flat_map(|sent| {
-            decode(&[("format", "none")], &serde_json::from_value(sent).unwrap()).0
+            decode(&[("format", "none")], &Message::deserialize(&sent).unwrap()).0
         });
         assert_eq!(Vec::from_iter(read.map(|record| record.body)), bodies);
     }
@@ -227,7 +228,7 @@ fn an_unreadable_message_gives_no_records_and_only_a_parse_error_is_skipped() {
         (message(b"", &[]), "not a JSON object"),
         (message(b"{\"a\":secret}", &[]), "not usable JSON"),
         (message(b"{\"secret\":1} x", &[]), "trailing characters"),
-        (Message { data: "secret!".to_owned(), ..Message::default() }, "not base64"),
+        (Message { data: "secret!".into(), ..Message::default() }, "not base64"),
         (message(&whole, &[("compression_algorithm", "secret")]), "is not 'zlib'"),
         (message(&whole[..whole.len() - 3], &[ZLIB]), "corrupt"),
         (message(&whole[..whole.len() / 2], &[ZLIB]), "corrupt"),

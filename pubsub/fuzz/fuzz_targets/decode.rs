@@ -49,7 +49,7 @@ fuzz_target!(|input: &[u8]| {
     let compressed =
         (bit(5) && bit(6)).then(|| miniz_oxide::deflate::compress_to_vec_zlib(data, 0));
     let message = Message {
-        data: BASE64_STANDARD.encode(compressed.as_deref().unwrap_or(data)),
+        data: BASE64_STANDARD.encode(compressed.as_deref().unwrap_or(data)).into(),
         attributes: pairs(&[(true, "a", "b"), (bit(5), "compression_algorithm", "zlib")])
             .into_iter()
             .collect(),

@@ -130,7 +130,7 @@ impl Decoder {
             publish_time: &message.publish_time,
             time: None,
         };
-        (wire::BASE64.decode_vec(&message.data, data)).map_err(|_| "its data is not base64")?;
+        (wire::BASE64.decode_vec(&*message.data, data)).map_err(|_| "its data is not base64")?;
         match message.attributes.get(wire::ALGORITHM_ATTRIBUTE).map(String::as_str) {
             None => match staged.add(data, &mut context) {
                 Err(why) if config.skip_unreadable => Ok(Some(why)),
@@ -214,8 +214,11 @@ impl Run {
 
 impl Context<'_> {
     fn publish_time(&mut self) -> Time {
-        let parse = || time::parse(self.publish_time, self.config.latest_second);
-        *self.time.get_or_insert_with(|| parse().unwrap_or_else(time::now))
+        *self.time.get_or_insert_with(|| {
+            time::rfc3339(self.publish_time)
+                .filter(|time| time.as_secs() <= self.config.latest_second)
+                .unwrap_or_else(time::now)
+        })
     }
 }
 

@@ -13,6 +13,8 @@ use crate::lock;
 const STEP: usize = 2_000_000;
 /// What an append counts for beside its bytes, as the host goes through all its chunks for each.
 const APPEND_WORK: usize = 4096;
+/// And what a message does, even an empty one.
+const MESSAGE_WORK: usize = 64;
 
 /// Where records go. Its methods may call [`Subscriber::observe`].
 pub trait Buffer: Parser {
@@ -91,12 +93,11 @@ impl Subscriber {
         let mut decoder = lock(&self.decoder);
         let (mut parcels, mut work) = (Parcels::default(), 0);
         while work < STEP
-            && let Some((id, message)) = state.waiting.pop_front()
+            && let Some((id, message)) = state.waiting.pop()
         {
-            state.waiting_size -= message.data.len();
             parcels.begin(id);
             let verdict = decoder.decode(&message, parser, &mut parcels);
-            work += verdict.work;
+            work += verdict.work + MESSAGE_WORK;
             if let Some(fault) = verdict.fault {
                 let (level, fate) = match verdict.acknowledge {
                     true => (Level::Warn, "skipped"),

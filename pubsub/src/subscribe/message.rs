@@ -1,5 +1,6 @@
 //! The JSON of a subscription's requests and replies.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
@@ -7,18 +8,21 @@ use serde::{Deserialize, Serialize};
 /// A Pub/Sub message.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Message {
+pub struct Message<'a> {
     /// The data, in base64.
-    pub data: String,
+    #[serde(borrow)]
+    pub data: Cow<'a, str>,
     /// The attributes.
     pub attributes: BTreeMap<String, String>,
     /// The id that the service gave it.
-    pub message_id: String,
+    #[serde(borrow)]
+    pub message_id: Cow<'a, str>,
     /// When it was published, as an RFC 3339 time.
-    pub publish_time: String,
+    #[serde(borrow)]
+    pub publish_time: Cow<'a, str>,
 }
 
-impl Message {
+impl Message<'_> {
     /// The bytes of its data and attributes.
     pub(crate) fn size(&self) -> usize {
         let attributes: usize =
@@ -29,17 +33,17 @@ impl Message {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct Received {
+pub(crate) struct Received<'a> {
     pub ack_id: String,
-    #[serde(default)]
-    pub message: Message,
+    #[serde(default, borrow)]
+    pub message: Message<'a>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct PullReply {
-    #[serde(default)]
-    pub received_messages: Vec<Received>,
+pub(crate) struct PullReply<'a> {
+    #[serde(default, borrow)]
+    pub received_messages: Vec<Received<'a>>,
 }
 
 #[derive(Serialize)]
@@ -50,10 +54,26 @@ pub(crate) struct PullRequest {
 }
 
 /// The body of `acknowledge` or, with a deadline, of `modifyAckDeadline`.
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct NoticeRequest<'a> {
-    pub ack_ids: &'a [&'a str],
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub ack_deadline_seconds: Option<u32>,
+pub(crate) fn notice_request(ack_ids: &[&str], deadline: Option<u32>) -> Vec<u8> {
+    let mut body = Vec::with_capacity(ack_ids.iter().map(|id| id.len() + 3).sum::<usize>() + 64);
+    body.extend_from_slice(br#"{"ackIds":["#);
+    for id in ack_ids {
+        if !body.ends_with(b"[") {
+            body.push(b',');
+        }
+        // Ids are long, and `serde_json` looks for escapes a byte at a time. A fold does not.
+        if id.bytes().fold(true, |plain, c| plain & (c >= b' ') & (c != b'"') & (c != b'\\')) {
+            body.push(b'"');
+            body.extend_from_slice(id.as_bytes());
+            body.push(b'"');
+        } else {
+            let _ = serde_json::to_writer(&mut body, id);
+        }
+    }
+    body.push(b']');
+    if let Some(seconds) = deadline {
+        body.extend_from_slice(format!(r#","ackDeadlineSeconds":{seconds}"#).as_bytes());
+    }
+    body.push(b'}');
+    body
 }

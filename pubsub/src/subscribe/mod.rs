@@ -16,24 +16,24 @@ mod pace;
 mod pack;
 mod parcels;
 mod rpc;
+mod waiting;
 
 use std::collections::VecDeque;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
-
-use serde::Serialize;
 
 use self::custody::Custody;
 pub use self::custody::{Event, Place};
 pub use self::decode::{Decoder, Parser, Verdict};
 pub use self::deliver::Buffer;
 use self::demand::{Demand, Stock};
-use self::leases::{Id, Leases, Notice};
+use self::leases::{Leases, Notice};
 pub use self::message::Message;
-use self::message::{NoticeRequest, PullReply, PullRequest, Received};
+use self::message::{PullReply, PullRequest, Received};
 use self::pace::Pace;
 pub use self::parcels::{Parcel, Parcels};
 use self::rpc::Rpc;
+use self::waiting::Waiting;
 use crate::config::input::Config;
 use crate::config::{Error, Settings};
 use crate::google::client::Client;
@@ -61,9 +61,7 @@ enum Phase {
 struct State {
     leases: Leases,
     demand: Demand,
-    /// Messages that are not decoded yet, and the bytes of their data.
-    waiting: VecDeque<(Id, Message)>,
-    waiting_size: usize,
+    waiting: Waiting,
     /// Records that are not in the buffer yet.
     parcels: VecDeque<Parcel>,
     custody: Custody,
@@ -112,25 +110,23 @@ impl Subscriber {
         };
         let request =
             PullRequest { max_messages: asked, return_immediately: config.return_immediately };
-        let reply = self.call(host, Server::Api, "pull", &json(&request)).and_then(|body| {
-            jiter::serde::from_slice::<PullReply>(&body)
-                .map_err(|_| Failure::transport("the reply is malformed"))
+        let request = serde_json::to_vec(&request).unwrap_or_default();
+        let result = self.call(host, Server::Api, "pull", &request).and_then(|body| {
+            let PullReply { received_messages: messages } = jiter::serde::from_slice(&body)
+                .map_err(|_| Failure::transport("the reply is malformed"))?;
+            let size: usize = messages.iter().map(|received| received.message.size()).sum();
+            host.observe(Metric::PulledMessages, messages.len() as f64);
+            if !messages.is_empty() {
+                host.observe(Metric::PulledBytes, size as f64);
+            }
+            let (mut state, now) = (lock(&self.state), Instant::now());
+            state.demand.answered(config, asked, (messages.len(), size), started, now);
+            state.receive(messages, now);
+            Ok(())
         });
-        match reply {
-            Ok(PullReply { received_messages: messages }) => {
-                let size: usize = messages.iter().map(|received| received.message.size()).sum();
-                host.observe(Metric::PulledMessages, messages.len() as f64);
-                if !messages.is_empty() {
-                    host.observe(Metric::PulledBytes, size as f64);
-                }
-                let (mut state, now) = (lock(&self.state), Instant::now());
-                state.demand.answered(config, asked, (messages.len(), size), started, now);
-                state.receive(messages, now);
-            }
-            Err(failure) => {
-                self.report(host, "pull from", &failure);
-                lock(&self.state).demand.failed(asked, Instant::now());
-            }
+        if let Err(failure) = result {
+            self.report(host, "pull from", &failure);
+            lock(&self.state).demand.failed(asked, Instant::now());
         }
         true
     }
@@ -152,7 +148,7 @@ impl Subscriber {
             }
             Notice::Release => ("release messages of", "modifyAckDeadline", Some(0)),
         };
-        let body = json(&NoticeRequest { ack_ids: &ack_ids, ack_deadline_seconds });
+        let body = message::notice_request(&ack_ids, ack_deadline_seconds);
         drop(state);
 
         let failure = self.call(host, Server::Acks, method, &body).err();
@@ -260,7 +256,7 @@ impl State {
         if self.paused || self.stopped || self.phase != Phase::Running {
             return None;
         }
-        let waiting = (self.waiting.len(), self.waiting_size);
+        let waiting = (self.waiting.len(), self.waiting.size());
         self.demand.start(config, Stock { messages: self.leases.len(), waiting }, now)
     }
 
@@ -272,16 +268,14 @@ impl State {
         if self.stopped || self.phase != Phase::Running {
             return ids.for_each(|id| self.leases.end_part(id, true));
         }
-        self.waiting_size += messages.iter().map(|message| message.data.len()).sum::<usize>();
-        self.waiting.extend(ids.zip(messages));
+        self.waiting.extend(ids, messages);
     }
 
     fn release_unbuffered(&mut self) {
-        let waiting = self.waiting.drain(..).map(|(id, _)| id);
+        let waiting = self.waiting.clear();
         for id in self.parcels.drain(..).flat_map(|parcel| parcel.messages).chain(waiting) {
             self.leases.end_part(id, true);
         }
-        self.waiting_size = 0;
     }
 
     fn release_all(&mut self, now: Instant) {
@@ -291,8 +285,4 @@ impl State {
             self.leases.release_all();
         }
     }
-}
-
-fn json(request: &impl Serialize) -> Vec<u8> {
-    serde_json::to_vec(request).unwrap_or_default()
 }

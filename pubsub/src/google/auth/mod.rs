@@ -158,7 +158,7 @@ impl Impersonation {
         let headers = [("Content-Type", "application/json"), ("Authorization", &bearer)];
         let body = self.endpoint.fetch(host, Method::Post, &headers, self.request.as_bytes())?;
         let reply: Reply = serde_json::from_slice(&body).unwrap_or_default();
-        let end = time::parse(&reply.expire_time, u32::MAX.into());
+        let end = time::rfc3339(&reply.expire_time);
         Grant::new(reply.access_token, end.map(|end| end.saturating_sub(time::now())))
     }
 }
