@@ -111,6 +111,7 @@ function(flb_output_split_attach)
     "${glue}/split_dead_letter.c"
     "${glue}/split_engine.c"
     "${glue}/split_http.c"
+    "${glue}/split_lanes.c"
     "${glue}/split_metrics.c"
     "${glue}/split_output.c")
   foreach(target fluent-bit-static fluent-bit-shared)
@@ -124,6 +125,7 @@ function(flb_output_split_attach)
   flb_output_split_redirect(flb_engine.c
     flb_task_retry_create=${FLB_OUTPUT_SPLIT_ENGINE_HOOKS}_task_retry_create
     flb_task_retry_clean=${FLB_OUTPUT_SPLIT_ENGINE_HOOKS}_task_retry_clean)
+  flb_output_split_redirect(flb_http_client.c flb_upstream_conn_get=flb_split_conn_get)
 
   flb_output_split_add_store()
   flb_output_split_adopt()

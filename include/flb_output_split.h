@@ -8,8 +8,9 @@
  *   flb_output_split_send() returns a *result*, Fluent Bit's own FLB_ERROR (0), FLB_OK (1) or
  *   FLB_RETRY (2). The numbers overlap and mean different things: never pass one for the other.
  *
- * Pointers.  Each is NULL or valid for the whole call, and none is kept after it. Where NULL makes
- *   no sense the call fails or does nothing. Strings end in NUL unless they come with a size.
+ * Pointers.  Each is NULL or valid for the whole call, and none is kept after it unless the
+ *   function says so. Where NULL makes no sense the call fails or does nothing. Strings end in NUL
+ *   unless they come with a size.
  *
  * Ownership.  What a _create function returns is freed by its _destroy, once. Everything else
  *   stays with whoever allocated it.
@@ -108,6 +109,67 @@
 #define FLB_OUTPUT_SPLIT_FLUSH_RETRY 2
 
 /**
+ * Reply flag: the whole request was written. Without a status, the reply may then have been lost.
+ */
+#define FLB_OUTPUT_SPLIT_REPLY_UPLOADED 1
+
+/**
+ * Reply flag: time ran out, while sending or while waiting.
+ */
+#define FLB_OUTPUT_SPLIT_REPLY_TIMED_OUT 2
+
+/**
+ * Reply flag: the connection had been used for an earlier request.
+ */
+#define FLB_OUTPUT_SPLIT_REPLY_REUSED 4
+
+/**
+ * Reply flag: there was more of the reply than was read.
+ */
+#define FLB_OUTPUT_SPLIT_REPLY_INCOMPLETE 8
+
+/**
+ * Step: send the request, and ask again. There is no need to wait for its answer first.
+ */
+#define FLB_OUTPUT_SPLIT_STEP_SEND 1
+
+/**
+ * Step: ask again once one of the outstanding requests has been answered.
+ */
+#define FLB_OUTPUT_SPLIT_STEP_WAIT 2
+
+/**
+ * Step: nothing is outstanding, and nothing more is to be sent in this attempt.
+ */
+#define FLB_OUTPUT_SPLIT_STEP_DONE 0
+
+/**
+ * Flag: a failure that no rule explains gets the plugin's verdict, and is not tried again with
+ * fewer records.
+ */
+#define FLB_OUTPUT_SPLIT_NO_NARROWING 1
+
+/**
+ * Flag: no record may be stored before an earlier one of its key that is still to be sent.
+ */
+#define FLB_OUTPUT_SPLIT_ORDERED 2
+
+/**
+ * Flag: the host is stopping and waits for this chunk, so no record waits for evidence against it.
+ */
+#define FLB_OUTPUT_SPLIT_CLOSING 4
+
+/**
+ * Flag: without a `chunk_id`, a retried chunk is known by its tag and bytes.
+ */
+#define FLB_OUTPUT_SPLIT_RESUME_UNNAMED 8
+
+/**
+ * The version of this header, as 10000 * major + 100 * minor + patch.
+ */
+#define FLB_OUTPUT_SPLIT_VERSION 200
+
+/**
  * Fluent Bit's output instance. The library only hands it back.
  */
 struct flb_output_instance;
@@ -119,6 +181,12 @@ struct flb_output_instance;
 struct flb_output_split_destination;
 
 /**
+ * One attempt at a chunk, for a caller that sends several requests at once. Only one call on it
+ * may run at a time, but requests may be worked on meanwhile, on any thread.
+ */
+struct flb_output_split_flush;
+
+/**
  * What gzip keeps from one body to the next. All of an output's threads may share one.
  */
 struct flb_output_split_gzip;
@@ -128,6 +196,68 @@ struct flb_output_split_gzip;
  * have got. All its threads and interleaved flushes share one.
  */
 struct flb_output_split_state;
+
+/**
+ * One request. It reaches `format_cb` zeroed, but for the fields that the library sets.
+ */
+struct flb_output_split_body {
+    /**
+     * The plugin's own: the library never reads it.
+     */
+    void *data;
+    /**
+     * Bytes on the wire. Set by `format_cb`, and corrected by a `send_cb` that compresses. Such a
+     * plugin does best to leave it 0 until then, since `max_body_size` is checked before `send_cb`.
+     */
+    size_t size;
+    /**
+     * Bytes before compression, or 0 if the same.
+     */
+    size_t raw_size;
+    /**
+     * Set by the library. Either callback may lower it, to no less than 1, to end the request at
+     * that record; the rest are offered again.
+     */
+    size_t records;
+    /**
+     * How many of `records` were left out or refused for good while the others were stored.
+     * They count as dropped. If `format_cb` leaves out all of them, `send_cb` is not called.
+     *
+     * For "the first N were stored and the next is bad", set `records` to N + 1 and this to 1,
+     * and return `FLB_OUTPUT_SPLIT_SENT`.
+     */
+    size_t rejected;
+    /**
+     * The limit in bytes, if a refusal names it. It is used at once. With
+     * `FLB_OUTPUT_SPLIT_WITHHELD` it is the plugin's own ceiling on this one record.
+     */
+    size_t limit;
+    /**
+     * Set by the library, 0 for none. A `send_cb` that corrects `size` to more than this returns
+     * `FLB_OUTPUT_SPLIT_WITHHELD` instead of sending.
+     */
+    size_t max_size;
+    /**
+     * The same for `raw_size`.
+     */
+    size_t max_raw_size;
+    /**
+     * Set by the library: the key that `partition_cb` gave these records. Not NUL-terminated.
+     */
+    const char *key;
+    /**
+     * The bytes in `key`.
+     */
+    size_t key_size;
+    /**
+     * The library's own.
+     */
+    void *verdict;
+    /**
+     * Leave as it is.
+     */
+    size_t reserved[3];
+};
 
 /**
  * Gives the key, such as a tenant or topic, of one msgpack record. The key need only stay valid
@@ -267,9 +397,23 @@ struct flb_output_split_options {
      */
     void *event_ctx;
     /**
+     * For `flb_output_split_flush_next`: the most requests that the flushes of one `state` have out
+     * at once, though each may have one. It is 64 by default. With 1, records go in order.
+     */
+    size_t max_in_flight;
+    /**
+     * After how many attempts in a row without progress the host gives a chunk up, or 0 if it never
+     * does or that is not known. With 1 there is no retry at all.
+     */
+    size_t max_attempts;
+    /**
+     * Any of the flags above, joined with `|`.
+     */
+    size_t flags;
+    /**
      * Leave as it is.
      */
-    size_t reserved[7];
+    size_t reserved[4];
 };
 
 /**
@@ -285,7 +429,7 @@ struct flb_output_split_reply {
      */
     int grpc_status;
     /**
-     * The body or the gRPC message, or as much of it as was read. The first MiB is searched.
+     * The body or the gRPC message, or as much of it as was read.
      */
     const char *text;
     /**
@@ -297,67 +441,21 @@ struct flb_output_split_reply {
      */
     int reset;
     /**
-     * Leave as it is.
+     * Any of the reply flags, joined with `|`.
      */
-    size_t reserved[4];
-};
-
-/**
- * One request. It reaches `format_cb` zeroed, but for the fields that the library sets.
- */
-struct flb_output_split_body {
+    size_t flags;
     /**
-     * The plugin's own: the library never reads it.
+     * The value of the `Retry-After` header, or NULL.
      */
-    void *data;
+    const char *retry_after;
     /**
-     * Bytes on the wire. Set by `format_cb`, and corrected by a `send_cb` that compresses. Such a
-     * plugin does best to leave it 0 until then, since `max_body_size` is checked before `send_cb`.
+     * The bytes in `retry_after`.
      */
-    size_t size;
-    /**
-     * Bytes before compression, or 0 if the same.
-     */
-    size_t raw_size;
-    /**
-     * Set by the library. Either callback may lower it, to no less than 1, to end the request at
-     * that record; the rest are offered again.
-     */
-    size_t records;
-    /**
-     * How many of `records` were left out or refused for good while the others were stored.
-     * They count as dropped. If `format_cb` leaves out all of them, `send_cb` is not called.
-     *
-     * For "the first N were stored and the next is bad", set `records` to N + 1 and this to 1,
-     * and return `FLB_OUTPUT_SPLIT_SENT`.
-     */
-    size_t rejected;
-    /**
-     * The limit in bytes, if a refusal names it. It is used at once. With
-     * `FLB_OUTPUT_SPLIT_WITHHELD` it is the plugin's own ceiling on this one record.
-     */
-    size_t limit;
-    /**
-     * Set by the library, 0 for none. A `send_cb` that corrects `size` to more than this returns
-     * `FLB_OUTPUT_SPLIT_WITHHELD` instead of sending.
-     */
-    size_t max_size;
-    /**
-     * The same for `raw_size`.
-     */
-    size_t max_raw_size;
-    /**
-     * Set by the library: the key that `partition_cb` gave these records. Not NUL-terminated.
-     */
-    const char *key;
-    /**
-     * The bytes in `key`.
-     */
-    size_t key_size;
+    size_t retry_after_size;
     /**
      * Leave as it is.
      */
-    size_t reserved[4];
+    size_t reserved[1];
 };
 
 /**
@@ -428,29 +526,36 @@ struct flb_output_split_buffer {
 };
 
 /**
- * Takes one line, valid for the call. `level` is Fluent Bit's: 1 error, 2 warning, 3 information.
+ * Some records to format and send. It belongs to its flush, and lasts until it is answered.
  */
-typedef void (*flb_output_split_log_cb)(struct flb_output_instance *ins, int level, const char *line);
-
-/**
- * Builds the request for `data`, a well-formed chunk that holds only this request's records and
- * stays valid until `free_cb` returns. Returns 0, or else `FLB_OUTPUT_SPLIT_RETRY` or
- * `FLB_OUTPUT_SPLIT_ERROR`, after which neither other callback is called for this body.
- */
-typedef int (*flb_output_split_format_cb)(void *plugin_ctx,
-                                          const char *data,
-                                          size_t size,
-                                          struct flb_output_split_body *body);
-
-/**
- * Sends the body, and returns an outcome.
- */
-typedef int (*flb_output_split_send_cb)(void *plugin_ctx, struct flb_output_split_body *body);
-
-/**
- * Frees the body. Called once for each that was formatted, sent or not, before the next is.
- */
-typedef void (*flb_output_split_free_cb)(void *plugin_ctx, struct flb_output_split_body *body);
+struct flb_output_split_request {
+    /**
+     * A well-formed chunk that holds only this request's records.
+     */
+    const char *data;
+    /**
+     * The bytes in `data`.
+     */
+    size_t size;
+    /**
+     * To be filled in as by `format_cb` and `send_cb`. The library does not see its sizes before
+     * it is sent, so compare them with `max_size` and `max_raw_size`.
+     */
+    struct flb_output_split_body body;
+    /**
+     * Set by the library if the request is meant to explain an earlier failure. It does best on a
+     * new connection, and its own failure is nothing to log.
+     */
+    int inquiry;
+    /**
+     * Set this if the request spent more time computing than waiting. Fewer then go side by side.
+     */
+    int near;
+    /**
+     * Leave as it is.
+     */
+    size_t reserved[4];
+};
 
 /**
  * What one call did. Each record of the chunk is sent, dropped, failed, pending or resumed.
@@ -502,14 +607,58 @@ struct flb_output_split_stats {
      */
     int progressed;
     /**
+     * Whether the result is a retry that made no progress, but should not count against the chunk.
+     */
+    size_t waived;
+    /**
+     * The seconds that the destination asked us to wait before the retry, or 0.
+     */
+    size_t retry_after;
+    /**
      * Unused.
      */
-    size_t reserved[6];
+    size_t reserved[4];
 };
+
+/**
+ * Takes one line, valid for the call. `level` is Fluent Bit's: 1 error, 2 warning, 3 information.
+ */
+typedef void (*flb_output_split_log_cb)(struct flb_output_instance *ins, int level, const char *line);
+
+/**
+ * Builds the request for `data`, a well-formed chunk that holds only this request's records and
+ * stays valid until `free_cb` returns. Returns 0, or else `FLB_OUTPUT_SPLIT_RETRY` or
+ * `FLB_OUTPUT_SPLIT_ERROR`, after which neither other callback is called for this body.
+ */
+typedef int (*flb_output_split_format_cb)(void *plugin_ctx,
+                                          const char *data,
+                                          size_t size,
+                                          struct flb_output_split_body *body);
+
+/**
+ * Sends the body, and returns an outcome.
+ */
+typedef int (*flb_output_split_send_cb)(void *plugin_ctx, struct flb_output_split_body *body);
+
+/**
+ * Frees the body. Called once for each that was formatted, sent or not, before the next is.
+ */
+typedef void (*flb_output_split_free_cb)(void *plugin_ctx, struct flb_output_split_body *body);
 
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
+
+/**
+ * Says that `count` records of an accepted request, from the one at position `first`, were not
+ * stored: for good if `outcome` is `FLB_OUTPUT_SPLIT_ERROR`, and for now if it is
+ * `FLB_OUTPUT_SPLIT_RETRY_LATER`. Call it in the order of the records, and then return
+ * `FLB_OUTPUT_SPLIT_SENT`. Returns 0, or -1 for an invalid argument or a lack of memory.
+ */
+int flb_output_split_body_except(struct flb_output_split_body *body,
+                                 size_t first,
+                                 size_t count,
+                                 int outcome);
 
 /**
  * The outcome of a request, from what `flb_output_split_destination_classify` made of its reply
@@ -558,6 +707,20 @@ int flb_output_split_destination_classify(const struct flb_output_split_destinat
                                           struct flb_output_split_body *body);
 
 /**
+ * Returns the outcome for `send_cb` to return, and leaves all else that `reply` says with `body`.
+ * `flush_result` is the `FLB_OK`, `FLB_RETRY` or `FLB_ERROR` that the plugin would make of the
+ * reply by itself, which stands where nothing better is known.
+ *
+ * Beyond `flb_output_split_destination_classify`, it gives each record its own fate where the
+ * reply does, honours `Retry-After`, and has a failure that no rule explains tried again with
+ * fewer records.
+ */
+int flb_output_split_destination_judge(const struct flb_output_split_destination *destination,
+                                       const struct flb_output_split_reply *reply,
+                                       struct flb_output_split_body *body,
+                                       int flush_result);
+
+/**
  * Fills `opts` with the defaults.
  */
 void flb_output_split_json_options_init(struct flb_output_split_json_options *opts);
@@ -599,6 +762,44 @@ int flb_output_split_gzip_compress(const struct flb_output_split_gzip *gzip,
                                    struct flb_output_split_buffer *buffer);
 
 /**
+ * Starts an attempt at the log chunk in `data`. That, and what `opts` points to, must stay as they
+ * are until `flb_output_split_flush_finish`. `ins` and `opts` may be NULL, and `plugin_ctx` is
+ * for `partition_cb`. Returns NULL, with a log line, for invalid arguments or a lack of memory.
+ */
+struct flb_output_split_flush *flb_output_split_flush_create(struct flb_output_instance *ins,
+                                                             const char *data,
+                                                             size_t size,
+                                                             const struct flb_output_split_options *opts,
+                                                             void *plugin_ctx);
+
+/**
+ * Returns the next step, and with `FLB_OUTPUT_SPLIT_STEP_SEND` sets `request`. It calls `wait_cb`
+ * only while no request of this flush is outstanding. To stop early, just stop asking.
+ */
+int flb_output_split_flush_next(struct flb_output_split_flush *flush,
+                                struct flb_output_split_request **request);
+
+/**
+ * Gives a request back with its outcome, and frees it. Requests may be answered in any order.
+ */
+void flb_output_split_flush_answer(struct flb_output_split_flush *flush,
+                                   struct flb_output_split_request *request,
+                                   int outcome);
+
+/**
+ * Ends the attempt, and returns a result as `flb_output_split_send` does. The records of a request
+ * that has not been answered stay pending. `stats` may be NULL.
+ */
+int flb_output_split_flush_finish(struct flb_output_split_flush *flush,
+                                  struct flb_output_split_stats *stats);
+
+/**
+ * Frees a flush and its outstanding requests, before their `state` is freed. If it was not
+ * finished, its chunk is not read again and its progress is forgotten.
+ */
+void flb_output_split_flush_destroy(struct flb_output_split_flush *flush);
+
+/**
  * Sets where the whole process's log lines go. With NULL, the default, they go to stderr.
  */
 void flb_output_split_set_log_cb(flb_output_split_log_cb log_cb);
@@ -615,7 +816,7 @@ void flb_output_split_options_init(struct flb_output_split_options *opts);
  * `FLB_OUTPUT_RETURN`. These are results, not outcomes: the numbers overlap but differ in meaning.
  *
  * A chunk that fits costs one scan, one `format_cb` on `data` itself, and one request. One with no
- * records costs no callback. Otherwise records go in order, each request with the markers of the
+ * records costs no callback. Otherwise records are offered in order, each request with the markers of the
  * groups that it touches, and one body is alive at a time.
  *
  * `ins`, `opts`, `free_cb` and `stats` may be NULL; `stats` needs no initialising. Invalid arguments
@@ -648,6 +849,12 @@ struct flb_output_split_state *flb_output_split_state_create(void);
  * Frees a state. It does not wait for a suspended flush, which must then never be resumed.
  */
 void flb_output_split_state_destroy(struct flb_output_split_state *state);
+
+/**
+ * The version of the library. If it is below `FLB_OUTPUT_SPLIT_VERSION`, the library ignores the
+ * fields that were added since. Version 0.1.0 lacks this function.
+ */
+int flb_output_split_version(void);
 
 #ifdef __cplusplus
 }  // extern "C"

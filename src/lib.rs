@@ -2,7 +2,8 @@
 //!
 //! An [`Output`] formats and sends; [`send`] decides which records go into each request. A
 //! [`State`], kept for as long as the output lives, learns the destination's limit and lets a
-//! retried chunk resume. The C API in `include/flb_output_split.h` is a thin layer over these.
+//! retried chunk resume. A caller that sends several requests at once drives a [`Flush`] itself.
+//! The C API in `include/flb_output_split.h` is a thin layer over these.
 //!
 //! ```
 //! use flb_output_split::{Body, Failure, FlushResult, Options, Outcome, Output, State, send};
@@ -59,6 +60,8 @@ mod flush;
 #[forbid(unsafe_code)]
 mod guard;
 #[forbid(unsafe_code)]
+mod host;
+#[forbid(unsafe_code)]
 mod msgpack;
 #[forbid(unsafe_code)]
 mod options;
@@ -69,6 +72,8 @@ mod plan;
 #[forbid(unsafe_code)]
 mod protobuf;
 #[forbid(unsafe_code)]
+mod send;
+#[forbid(unsafe_code)]
 mod signals;
 #[forbid(unsafe_code)]
 mod size;
@@ -77,14 +82,22 @@ mod state;
 #[doc(hidden)]
 #[forbid(unsafe_code)]
 pub mod store;
+#[forbid(unsafe_code)]
+mod units;
+#[forbid(unsafe_code)]
+mod verdict;
 
-pub use chunk::count_records;
+pub use alloc::NoMemory;
+pub use chunk::{Records, count_records};
 pub use destinations::{Destination, InvalidValue, Reply};
-pub use flush::{FlushResult, Stats, send};
+pub use flush::{Fate, Flush, Next, Observer, Request, Stats};
 pub use options::Options;
 pub use output::{Body, Event, Failure, Outcome, Output};
+pub use send::send;
 pub use size::Size;
 pub use state::State;
+pub use units::Units;
+pub use verdict::{Answer, Cause, Exception, Exceptions, Fault, FlushResult, Status, Verdict};
 
 /// What the other crates of this repository share with this one. It may change in any release.
 #[doc(hidden)]

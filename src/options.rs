@@ -2,7 +2,7 @@
 
 use crate::{Size, State};
 
-/// The settings of one call to [`send`](crate::send).
+/// The settings of one attempt at a chunk.
 #[derive(Clone, Copy, Debug)]
 pub struct Options<'a> {
     /// Shared by all flushes of one output. Without it nothing is learned or resumed.
@@ -13,7 +13,7 @@ pub struct Options<'a> {
     pub tag: &'a [u8],
     /// The most halvings that refusals can force on a planned request.
     pub max_depth: u32,
-    /// Whether an oversized record is dropped. If not, it fails the chunk once the rest is sent.
+    /// Whether an oversized record is dropped. If not, it gets the plugin's own verdict.
     pub drop_oversized_record: bool,
     /// Whether an oversized record is first offered with its longest string shortened.
     pub truncate_oversized_record: bool,
@@ -25,9 +25,29 @@ pub struct Options<'a> {
     pub partition: bool,
     /// Whether the host reads a timestamp's seconds as signed, as Fluent Bit did before v5.1.
     pub signed_seconds: bool,
+    /// Whether a failure that no rule explains is tried again with fewer records.
+    pub narrow: bool,
+    /// The most requests that flushes sharing a state have out at once, though each may have one.
+    /// With 1, as [`send`](crate::send) has it, a chunk's records are offered in order.
+    pub max_in_flight: usize,
+    /// Whether no record may be stored before an earlier one of its key that is still to be sent.
+    /// Keys still go side by side.
+    pub ordered: bool,
+    /// After how many attempts in a row without progress the host gives a chunk up, or 0 if it
+    /// never does or that is not known. With 1 there is no retry at all.
+    pub max_attempts: u32,
+    /// Whether the host is stopping and waits for this chunk, so that no record can wait for
+    /// evidence against it.
+    pub closing: bool,
+    /// Whether a chunk with no `chunk_id` is known by its tag and bytes instead.
+    pub resume_unnamed: bool,
 }
 
 impl Options<'_> {
+    pub(crate) fn keeps_order(&self) -> bool {
+        self.ordered || self.max_in_flight <= 1
+    }
+
     pub(crate) const DEFAULT: Self = Self {
         state: None,
         chunk_id: None,
@@ -39,6 +59,12 @@ impl Options<'_> {
         cut: Size::UNLIMITED,
         partition: false,
         signed_seconds: false,
+        narrow: true,
+        max_in_flight: 64,
+        ordered: false,
+        max_attempts: 0,
+        closing: false,
+        resume_unnamed: false,
     };
 }
 

@@ -1,6 +1,7 @@
 //! What the library asks of an output plugin.
 
-use crate::Size;
+use crate::verdict::{Answer, Cause, Exception, Exceptions, Fault, Verdict};
+use crate::{FlushResult, Request, Size};
 
 /// An output plugin, for the length of one flush.
 ///
@@ -12,6 +13,13 @@ pub trait Output {
 
     /// Sends the request that was last formatted.
     fn send(&mut self, body: &mut Body) -> Outcome;
+
+    /// A fuller verdict on the request that was last sent, as
+    /// [`Destination::judge`](crate::Destination::judge) gives it. `send` then returns
+    /// [`Outcome::of`] it.
+    fn verdict(&mut self) -> Option<Verdict> {
+        None
+    }
 
     /// Frees the request that was last formatted.
     fn release(&mut self) {}
@@ -57,7 +65,54 @@ pub struct Body<'a> {
     pub key: &'a [u8],
 }
 
-impl Body<'_> {
+impl<'a> Body<'a> {
+    pub(crate) fn of(request: &Request, key: &'a [u8]) -> Self {
+        Self { records: request.records(), max: request.max(), key, ..Self::default() }
+    }
+
+    /// What `outcome` and the fields of this body say together.
+    pub(crate) fn verdict(&self, outcome: Outcome) -> Verdict {
+        let limit = self.limit.filter(|&limit| limit > 0);
+        let all = |exception| Verdict::all(self.records, exception);
+        match outcome {
+            Outcome::Sent if self.rejected >= self.records.max(1) => all(Exception::Rejected),
+            Outcome::Sent => {
+                Verdict::Stored(Exceptions { unplaced: self.rejected, ..Exceptions::default() })
+            }
+            Outcome::TooLarge => {
+                Verdict::Failed(Fault { limit, ..Fault::new(Cause::TooLarge, true) })
+            }
+            Outcome::Retry => Verdict::failed(Cause::Unknown, false),
+            Outcome::Error => Verdict::failed(Cause::Unknown, true),
+            Outcome::Withheld => Verdict::Withheld { limit },
+            Outcome::TrySmaller => Verdict::failed(Cause::Reset, false),
+            Outcome::RetryLater => all(Exception::Later),
+            Outcome::Invalid => Verdict::Invalid,
+        }
+    }
+
+    /// The answer for a body that was given to the output to send. What was `judged` of its reply
+    /// fills in the `outcome`, unless the output says something else altogether.
+    pub(crate) fn answer(&self, outcome: Outcome, judged: Option<Verdict>) -> Answer {
+        let verdict = match (judged, outcome) {
+            (Some(Verdict::Stored(mut exceptions)), Outcome::Sent) => {
+                exceptions.add_unplaced(
+                    self.rejected.saturating_sub(exceptions.count(Exception::Rejected)),
+                );
+                Verdict::Stored(exceptions)
+            }
+            (Some(judged), _) if Outcome::of(&judged, self.records) == outcome => judged,
+            (Some(judged), Outcome::Retry | Outcome::RetryLater) => {
+                judged.amended(FlushResult::Retry, self.records)
+            }
+            (Some(judged), Outcome::Error) => judged.amended(FlushResult::Error, self.records),
+            _ => self.verdict(outcome),
+        };
+        let was_empty = self.size == 0 && self.rejected >= self.records;
+        let requested = !was_empty && !matches!(verdict, Verdict::Withheld { .. });
+        Answer { verdict, size: self.measured(), requested, waited: true }
+    }
+
     pub(crate) fn measured(&self) -> Size {
         Size {
             body: self.size,
@@ -96,6 +151,24 @@ pub enum Outcome {
     /// Refused for good because of some record that the reply does not name. The range is halved
     /// until each such record stands alone, and only those fail.
     Invalid,
+}
+
+impl Outcome {
+    /// The nearest to a verdict on a request of `records`.
+    pub fn of(verdict: &Verdict, records: usize) -> Self {
+        match verdict {
+            Verdict::Stored(exceptions) if exceptions.count(Exception::Later) >= records.max(1) => {
+                Self::RetryLater
+            }
+            Verdict::Stored(_) => Self::Sent,
+            Verdict::Withheld { .. } => Self::Withheld,
+            Verdict::Invalid => Self::Invalid,
+            Verdict::Failed(Fault { cause: Cause::TooLarge, .. }) => Self::TooLarge,
+            Verdict::Failed(Fault { cause: Cause::Reset, .. }) => Self::TrySmaller,
+            Verdict::Failed(Fault { fatal: true, .. }) => Self::Error,
+            Verdict::Failed(_) | Verdict::Stop => Self::Retry,
+        }
+    }
 }
 
 /// Something that the host may want to count or keep.

@@ -24,13 +24,12 @@ static int cb_exit(struct flb_output_plugin *stock, void *context,
                    struct flb_config *config)
 {
     struct flb_split *split = flb_split_get_by_context(context);
+    struct flb_split_tenant *tenant = split ? split->data : NULL;
+    struct flb_split_encoder *encoder = split ? split->encoder : NULL;
 
-    if (split) {
-        flb_split_attempts_abandon(split);
-        flb_split_tenant_destroy(split->data);
-        flb_split_encoder_destroy(split->encoder);
-        flb_split_destroy(split);
-    }
+    flb_split_destroy(split);
+    flb_split_tenant_destroy(tenant);
+    flb_split_encoder_destroy(encoder);
 
     return stock->cb_exit(context, config);
 }

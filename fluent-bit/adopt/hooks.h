@@ -19,6 +19,8 @@
 #include <fluent-bit/flb_zstd.h>
 #include <cmetrics/cmt_counter.h>
 
+#include "split_lanes.h"
+
 void flb_split_hook_return(int result);
 int flb_split_hook_is_muted(int level);
 int flb_split_hook_is_miscounted(struct cmt_counter *counter);

@@ -2,7 +2,7 @@
 
 /*
  * Included first in every source of an adopted plugin, to send a few of its
- * calls through hooks.c. Outside an attempt at a range, each hook just makes
+ * calls through hooks.c. Outside a request of ours, each hook just makes
  * the original call.
  */
 
@@ -24,6 +24,9 @@
 #define flb_gzip_compress                flb_split_hook_gzip_compress
 #define flb_snappy_compress              flb_split_hook_snappy_compress
 #define flb_zstd_compress                flb_split_hook_zstd_compress
+
+/* A request waits for a connection, instead of failing for the lack of one. */
+#define flb_upstream_conn_get            flb_split_conn_get
 
 /* The plugin does not report the loss of records that we go on to deliver. */
 #define flb_log_print(level, ...)                                               \

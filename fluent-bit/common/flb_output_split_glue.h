@@ -42,6 +42,56 @@
 struct flb_output_split_glue_store;
 
 /**
+ * What to do about a reply.
+ */
+struct flb_output_split_glue_heard {
+    /**
+     * As `flb_output_split_destination_classify` returns it.
+     */
+    int classified;
+    /**
+     * Whether a failure is ours to deal with, so that the plugin is not to report it.
+     */
+    bool is_ours;
+    /**
+     * A short reply that says the same to the plugin, or NULL.
+     */
+    const char *abridged;
+};
+
+/**
+ * What a stock plugin has done with one request's records. It starts zeroed.
+ */
+struct flb_output_split_glue_seen {
+    /**
+     * What it returned.
+     */
+    int result;
+    /**
+     * The HTTP requests that it made, or would have made had we let it.
+     */
+    size_t requests;
+    bool withheld;
+    /**
+     * Whether it has made a body, so that it is to decode no more records.
+     */
+    bool formatted;
+    /**
+     * Whether its decoder has reached the end of the records.
+     */
+    bool exhausted;
+    /**
+     * Whether it has gone back for more after making a body, and from where.
+     */
+    bool stopped;
+    size_t stop_offset;
+    /**
+     * The records in its body, or 0 if that is not known.
+     */
+    size_t entries;
+};
+
+/**
  * Gives `size` bytes of `zone` that are aligned for objects, or NULL.
  */
 typedef void *(*flb_output_split_glue_zone_cb)(void *zone, size_t size);
@@ -55,6 +105,36 @@ typedef void (*flb_output_split_glue_sample_cb)(int kind,
                                                 const struct flb_output_split_json_options *opts,
                                                 bool ours,
                                                 struct flb_output_split_buffer *result);
+
+/**
+ * The circumstances of one attempt.
+ */
+struct flb_output_split_glue_situation {
+    /**
+     * The instance's own: negative for no limit, and 0 for no retries.
+     */
+    int retry_limit;
+    /**
+     * Negative for ever.
+     */
+    int grace;
+    /**
+     * 0 for no limit.
+     */
+    int max_worker_connections;
+    bool is_shutting_down;
+    bool is_on_disk;
+    bool is_synchronous;
+};
+
+/**
+ * The records that a result is about, for the engine to count, and the others.
+ */
+struct flb_output_split_glue_counts {
+    size_t of_result;
+    size_t sent;
+    size_t dropped;
+};
 
 /**
  * The service's `storage.*` keys. One that is not set is NULL or false.
@@ -94,6 +174,31 @@ struct flb_output_split_glue_file {
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
+
+/**
+ * Reads the reply to the request for `body`, and leaves what it says there.
+ */
+struct flb_output_split_glue_heard flb_output_split_glue_hear(const struct flb_output_split_destination *destination,
+                                                              const struct flb_output_split_reply *reply,
+                                                              struct flb_output_split_body *body,
+                                                              bool inquiry);
+
+/**
+ * Whether the plugin may send a body of `size` bytes, which were `raw_size` or 0 before compression.
+ */
+bool flb_output_split_glue_admit(struct flb_output_split_glue_seen *seen,
+                                 struct flb_output_split_body *body,
+                                 size_t size,
+                                 size_t raw_size);
+
+/**
+ * Returns the outcome of a request that a stock plugin has had, and adds to `resent` the records
+ * that it stored and will send again.
+ */
+int flb_output_split_glue_conclude(const struct flb_output_split_flush *flush,
+                                   struct flb_output_split_request *request,
+                                   const struct flb_output_split_glue_seen *seen,
+                                   size_t *resent);
 
 /**
  * The room that the JSON encoders start with, for this many bytes of msgpack.
@@ -137,6 +242,34 @@ size_t flb_output_split_glue_unpack(const char *data,
 const char *flb_output_split_glue_probe(flb_output_split_glue_sample_cb sample_cb,
                                         bool signed_seconds,
                                         struct flb_output_split_json_options *opts);
+
+/**
+ * Fits an attempt's options to its circumstances.
+ */
+void flb_output_split_glue_situate(struct flb_output_split_options *opts,
+                                   const struct flb_output_split_glue_situation *situation);
+
+/**
+ * Divides an attempt's records between the engine's counting and ours.
+ */
+struct flb_output_split_glue_counts flb_output_split_glue_account(int result,
+                                                                  const struct flb_output_split_stats *stats);
+
+/**
+ * What the engine's count of a chunk's attempts is to be after a retry, or -1 to let it count this
+ * one. `before` is -1 if the chunk has had no retry.
+ */
+int flb_output_split_glue_attempts_after(const struct flb_output_split_stats *stats, int before);
+
+/**
+ * The result for a user who wants a whole chunk retried if only some of its tenants fail.
+ */
+int flb_output_split_glue_retry_all(int result, struct flb_output_split_stats *stats);
+
+/**
+ * Whether a request that took these nanoseconds, and as many of its thread's CPU, was `near`.
+ */
+bool flb_output_split_glue_is_near(uint64_t elapsed, uint64_t cpu);
 
 /**
  * Returns NULL if there is no memory.

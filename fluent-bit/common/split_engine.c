@@ -2,7 +2,7 @@
 
 /*
  * The part of a flush that must run on the engine's thread. flb_engine.c is
- * compiled to call these two functions in place of flb_task_retry_create() and
+ * compiled to call two functions here in place of flb_task_retry_create() and
  * flb_task_retry_clean(), one of which it calls for every result.
  */
 
@@ -10,13 +10,18 @@
 #include <fluent-bit/flb_input.h>
 #include <fluent-bit/flb_metrics.h>
 #include <fluent-bit/flb_router.h>
+#include <fluent-bit/flb_scheduler.h>
 #include <fluent-bit/flb_task.h>
 
+#include "flb_output_split_glue.h"
 #include "split_output.h"
 #include "split_dead_letter.h"
 
 __typeof__(flb_task_retry_create) flb_split_task_retry_create;
 __typeof__(flb_task_retry_clean) flb_split_task_retry_clean;
+
+/* The seconds that the destination asked for, until the retry is scheduled */
+static __thread size_t retry_after;
 
 /* Counts the records that did not share the result of their chunk. */
 static void count(struct flb_split_flush *flush)
@@ -73,30 +78,50 @@ static struct flb_task_retry *retry_get(struct flb_task *task,
     return NULL;
 }
 
-/*
- * A chunk sent as twelve requests meets a passing fault twelve times as often,
- * so retry_limit counts only the attempts since the last one that made progress.
- */
 struct flb_task_retry *flb_split_task_retry_create(struct flb_task *task,
                                                    struct flb_output_instance *ins)
 {
-    int progressed;
+    int attempts = -1;
     struct flb_task_retry *retry = retry_get(task, ins);
     struct flb_split_flush *flush = flb_split_flush_take(task, ins);
 
-    /* A retry that was not resumed has only done the same work again. */
-    progressed = flush && flush->stats.progressed && (!retry || flush->stats.resumed);
+    retry_after = flush ? flush->stats.retry_after : 0;
+    if (flush) {
+        attempts = flb_output_split_glue_attempts_after(&flush->stats,
+                                                        retry ? retry->attempts : -1);
+    }
     finish(flush);
 
-    if (progressed && retry) {
+    /* An attempt that does not count must pass the engine's check of retry_limit. */
+    if (attempts >= 0 && retry) {
         retry->attempts = 0;
     }
     retry = flb_task_retry_create(task, ins);
-    if (progressed && retry) {
-        retry->attempts = 0;
+    if (attempts >= 0 && retry) {
+        retry->attempts = attempts;
     }
 
     return retry;
+}
+
+/* The scheduler takes no delay, but picks one from between these two settings. */
+int flb_split_schedule_retry(struct flb_config *config, void *data, int tries)
+{
+    int seconds;
+    unsigned int base = config->sched_base;
+    unsigned int cap = config->sched_cap;
+
+    if (retry_after > base) {
+        config->sched_base = retry_after;
+        config->sched_cap = retry_after;
+        tries = 0;
+    }
+    seconds = flb_sched_request_create(config, data, tries);
+    config->sched_base = base;
+    config->sched_cap = cap;
+    retry_after = 0;
+
+    return seconds;
 }
 
 int flb_split_task_retry_clean(struct flb_task *task, struct flb_output_instance *ins)

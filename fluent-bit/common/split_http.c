@@ -6,47 +6,109 @@
 #include <fluent-bit/flb_version.h>
 
 #include "split_http.h"
+#include "split_lanes.h"
 
-/*
- * The client's default buffer of about 4 KB is too small for a reply that lists
- * rejected records, so it may grow to this.
- */
-#define DEFAULT_REPLY_SIZE  4192
-#define REPLY_SIZE          (64 * 1024)
+/* A reply may grow to this, whatever buffer_size is: 350,000 items of a bulk reply. */
+#define MAX_REPLY_SIZE  (64 * 1024 * 1024)
 
-static int was_reset(struct flb_connection *connection)
+#define RETRY_AFTER     "\r\nRetry-After:"
+
+/* Lets the lane be unwound if it is abandoned in this exchange. */
+static void wait_on(struct flb_connection *connection)
 {
-    return connection->net_error == ECONNRESET || connection->net_error == EPIPE;
+    struct flb_split_lane *lane = flb_split_lane_current();
+
+    if (lane) {
+        lane->connection = connection;
+    }
 }
 
-static int classify(struct flb_split *split, struct flb_connection *connection,
-                    struct flb_output_split_reply *reply,
-                    struct flb_output_split_body *body)
+static void note_break(struct flb_output_split_reply *reply,
+                       struct flb_connection *connection)
 {
-    int classified;
+    reply->reset = connection->net_error == ECONNRESET || connection->net_error == EPIPE;
+    reply->flags |= FLB_OUTPUT_SPLIT_REPLY_INCOMPLETE;
+    if (connection->net_error == ETIMEDOUT) {
+        reply->flags |= FLB_OUTPUT_SPLIT_REPLY_TIMED_OUT;
+    }
+    if (connection->ka_count > 0) {
+        reply->flags |= FLB_OUTPUT_SPLIT_REPLY_REUSED;
+    }
+}
 
-    classified = flb_output_split_destination_classify(split->destination, reply, body);
+/* Connections go stale together, so the next request gets a new one. */
+static void close_idle(struct flb_upstream *u)
+{
+    struct flb_connection *connection;
+    struct flb_upstream_queue *queue = flb_upstream_queue_get(u);
 
-    /* The server may have left some of the upload unread. */
-    if (connection && (reply->reset || classified == FLB_OUTPUT_SPLIT_TOO_LARGE)) {
+    while (mk_list_is_empty(&queue->av_queue) != 0 &&
+           (connection = flb_upstream_conn_get(u)) != NULL) {
         flb_upstream_conn_recycle(connection, FLB_FALSE);
+        flb_upstream_conn_release(connection);
+    }
+}
+
+static void hear(struct flb_split *split, struct flb_connection *connection,
+                 struct flb_output_split_reply *reply, struct flb_output_split_body *body,
+                 struct flb_output_split_glue_heard *heard)
+{
+    struct flb_split_lane *lane = flb_split_lane_current();
+
+    *heard = flb_output_split_glue_hear(split->destination, reply, body,
+                                        lane && lane->request->inquiry);
+    if (!connection) {
+        return;
     }
 
-    return classified;
+    /* The server may have left some of the upload unread, or we some of its reply. */
+    if (reply->flags & FLB_OUTPUT_SPLIT_REPLY_INCOMPLETE ||
+        heard->classified == FLB_OUTPUT_SPLIT_TOO_LARGE) {
+        flb_upstream_conn_recycle(connection, FLB_FALSE);
+    }
+    if (reply->flags & FLB_OUTPUT_SPLIT_REPLY_REUSED && reply->status == 0 &&
+        !flb_split_is_stopping(split)) {
+        close_idle(connection->upstream);
+    }
 }
 
-int flb_split_http_do(struct flb_split *split, struct flb_http_client *c,
-                      struct flb_oauth2 *oauth2, size_t *bytes,
-                      struct flb_output_split_body *body, int *classified)
+static void find_retry_after(struct flb_http_client *c, struct flb_output_split_reply *reply)
+{
+    char *line;
+    size_t size = sizeof(RETRY_AFTER) - 1;
+
+    for (line = c->resp.data; line && line + size < c->resp.headers_end;
+         line = strstr(line + 2, "\r\n")) {
+        if (strncasecmp(line, RETRY_AFTER, size) == 0) {
+            reply->retry_after = line + size;
+            reply->retry_after_size = strcspn(line + size, "\r");
+        }
+    }
+}
+
+/* The client keeps no note of these timeouts of its own. */
+static int has_timed_out(struct flb_http_client *c)
+{
+    time_t now = time(NULL);
+
+    return (c->response_timeout > 0 && now - c->ts_start >= c->response_timeout) ||
+           (c->read_idle_timeout > 0 && now - c->last_read_ts >= c->read_idle_timeout);
+}
+
+int flb_split_http_exchange(struct flb_split *split, struct flb_http_client *c,
+                            struct flb_oauth2 *oauth2, size_t *bytes,
+                            struct flb_output_split_body *body,
+                            struct flb_output_split_glue_heard *heard)
 {
     int ret;
     int header_len = c->header_len;
     struct flb_output_split_reply reply = {0};
 
-    if (c->resp.data_size_max > 0 && c->resp.data_size_max <= DEFAULT_REPLY_SIZE) {
-        flb_http_buffer_size(c, REPLY_SIZE);
+    if (c->resp.data_size_max > 0 && c->resp.data_size_max < MAX_REPLY_SIZE) {
+        flb_http_buffer_size(c, MAX_REPLY_SIZE);
     }
 
+    wait_on(c->u_conn);
 #if FLB_VERSION_MAJOR >= 5
     ret = flb_http_do_with_oauth2(c, bytes, oauth2);
 #else
@@ -55,16 +117,21 @@ int flb_split_http_do(struct flb_split *split, struct flb_http_client *c,
 
     /* The headers are composed just before the first write. */
     if (ret != 0 && c->u_conn && c->header_len != header_len) {
-        reply.reset = was_reset(c->u_conn);
+        note_break(&reply, c->u_conn);
 
         /* The clock starts after the last write: if it has not, one failed. */
-        if (c->ts_start == 0 && c->u_conn->net_error != ETIMEDOUT) {
+        if (c->ts_start != 0) {
+            reply.flags |= FLB_OUTPUT_SPLIT_REPLY_UPLOADED |
+                           (has_timed_out(c) ? FLB_OUTPUT_SPLIT_REPLY_TIMED_OUT : 0);
+        }
+        else if (c->u_conn->net_error != ETIMEDOUT) {
             reply.reset = FLB_TRUE;
             c->ts_start = time(NULL);
             c->last_read_ts = c->ts_start;
             flb_http_get_response_data(c, 0);
         }
     }
+    wait_on(NULL);
 
     reply.status = c->resp.status;
     if (ret == 0) {
@@ -75,14 +142,33 @@ int flb_split_http_do(struct flb_split *split, struct flb_http_client *c,
         reply.text = c->resp.headers_end;
         reply.text_size = c->resp.data + c->resp.data_len - c->resp.headers_end;
     }
-    *classified = classify(split, c->u_conn, &reply, body);
+    if (c->resp.headers_end) {
+        find_retry_after(c, &reply);
+    }
+    hear(split, c->u_conn, &reply, body, heard);
+
+    if (ret == 0 && heard->abridged && strlen(heard->abridged) <= c->resp.payload_size) {
+        strcpy(c->resp.payload, heard->abridged);
+        c->resp.payload_size = strlen(heard->abridged);
+    }
+
+    return ret;
+}
+
+int flb_split_http_do(struct flb_split *split, struct flb_http_client *c,
+                      struct flb_oauth2 *oauth2, size_t *bytes,
+                      struct flb_output_split_body *body, int *classified)
+{
+    struct flb_output_split_glue_heard heard;
+    int ret = flb_split_http_exchange(split, c, oauth2, bytes, body, &heard);
+
+    *classified = heard.classified;
 
     return ret;
 }
 
 /* A gRPC field is a trailer, or a header if the call ended before any message. */
-static const char *grpc_field(struct flb_http_response *response, const char *name,
-                              size_t *size)
+static const char *field(struct flb_http_response *response, const char *name, size_t *size)
 {
     int i;
     void *value;
@@ -102,7 +188,7 @@ static const char *grpc_field(struct flb_http_response *response, const char *na
 struct flb_http_response *flb_split_http_execute(struct flb_split *split,
                                                  struct flb_http_request *request,
                                                  struct flb_output_split_body *body,
-                                                 int *classified)
+                                                 struct flb_output_split_glue_heard *heard)
 {
     size_t size;
     const char *grpc_status;
@@ -111,30 +197,36 @@ struct flb_http_response *flb_split_http_execute(struct flb_split *split,
     struct flb_http_client_session *session = request->stream->parent;
     struct flb_output_split_reply reply = {0};
 
+    wait_on(session->connection);
     result = flb_http_client_request_execute(request);
 
     if (!result && session->connection) {
-        reply.reset = was_reset(session->connection);
+        note_break(&reply, session->connection);
 
-        /* A write failed: what the server said first may still be there. */
-        if (reply.reset && request->stream->status == HTTP_STREAM_STATUS_SENDING_HEADERS) {
+        /* If a write failed, what the server said first may still be there. */
+        if (request->stream->status != HTTP_STREAM_STATUS_SENDING_HEADERS) {
+            reply.flags |= FLB_OUTPUT_SPLIT_REPLY_UPLOADED;
+        }
+        else if (reply.reset) {
             cfl_sds_set_len(session->outgoing_data, 0);
             request->stream->status = HTTP_STREAM_STATUS_RECEIVING_HEADERS;
             flb_http_client_request_execute(request);
         }
     }
+    wait_on(NULL);
 
     reply.status = response->status;
-    grpc_status = grpc_field(response, "grpc-status", &size);
-    if (grpc_status) {
-        reply.grpc_status = atoi(grpc_status);
-        reply.text = grpc_field(response, "grpc-message", &reply.text_size);
+    reply.retry_after = field(response, "retry-after", &reply.retry_after_size);
+    grpc_status = field(response, "grpc-status", &size);
+    reply.grpc_status = grpc_status ? atoi(grpc_status) : 0;
+    if (reply.grpc_status != 0) {
+        reply.text = field(response, "grpc-message", &reply.text_size);
     }
     else if (response->body) {
         reply.text = response->body;
         reply.text_size = cfl_sds_len(response->body);
     }
-    *classified = classify(split, session->connection, &reply, body);
+    hear(split, session->connection, &reply, body, heard);
 
     return result;
 }

@@ -20,6 +20,14 @@ static char *outcomes[] = {
     [FLB_OUTPUT_SPLIT_INVALID]     = "invalid"
 };
 
+#define OUTCOMES  (sizeof(outcomes) / sizeof(outcomes[0]))
+
+/* A newer library may have outcomes that these do not. */
+static char *outcome_name(int outcome)
+{
+    return (size_t) outcome < OUTCOMES && outcomes[outcome] ? outcomes[outcome] : "error";
+}
+
 static struct cmt_counter *counter_create(struct cmt *cmt, char *name, char *help)
 {
     return cmt_counter_create(cmt, NAMESPACE, SUBSYSTEM, name, help,
@@ -85,10 +93,8 @@ int flb_split_metrics_init(struct flb_split_metrics *m, struct flb_output_instan
     m->name = (char *) flb_output_name(ins);
 
     /* Make every series now: alerts need a zero, and workers must not race to. */
-    for (i = 0; i < sizeof(outcomes) / sizeof(outcomes[0]); i++) {
-        if (outcomes[i]) {
-            add_requests(m, outcomes[i], 0);
-        }
+    for (i = 0; i < OUTCOMES; i++) {
+        add_requests(m, outcome_name(i), 0);
     }
     add(m, m->oversized_records, 0);
     add(m, m->wasted_bytes, 0);
@@ -108,7 +114,7 @@ void flb_split_metrics_event(struct flb_split_metrics *m,
 
     switch (event->kind) {
     case FLB_OUTPUT_SPLIT_EVENT_REQUEST:
-        add_requests(m, outcomes[event->outcome], 1);
+        add_requests(m, outcome_name(event->outcome), 1);
         cmt_histogram_observe(m->request_size, cfl_time_now(), event->size,
                               1, (char *[]) {m->name});
         if (event->outcome != FLB_OUTPUT_SPLIT_SENT) {

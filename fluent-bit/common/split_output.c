@@ -3,15 +3,17 @@
 #include <fluent-bit/flb_output_plugin.h>
 #include <fluent-bit/flb_input_chunk.h>
 #include <fluent-bit/flb_kv.h>
-#include <fluent-bit/flb_time_utils.h>
 #include <fluent-bit/flb_version.h>
+#include <chunkio/chunkio.h>
 
+#include "flb_output_split_glue.h"
 #include "split_output.h"
+#include "split_lanes.h"
 #include "split_dead_letter.h"
 
 /* How long a flush waits for another to find out what the destination takes */
-#define FIRST_WAIT_MS      4
-#define MAX_TOTAL_WAIT_MS  2000
+#define WAIT_MS            10
+#define MAX_TOTAL_WAIT_MS  5000
 
 /* Guards the list of instances, and each one's list of flushes */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -45,19 +47,12 @@ static void cb_event(void *data, const struct flb_output_split_event *event)
 
 static int cb_wait(void *data)
 {
-    int ms;
     struct flb_split_flush *flush = data;
 
-    if (flush->waited_ms >= MAX_TOTAL_WAIT_MS ||
-        flush->split->ins->config->is_shutting_down) {
-        return FLB_FALSE;
-    }
+    flush->waited_ms += WAIT_MS;
 
-    ms = FIRST_WAIT_MS + flush->waited_ms / 2;
-    flush->waited_ms += ms;
-    flb_time_sleep(ms);
-
-    return FLB_TRUE;
+    return flush->waited_ms <= MAX_TOTAL_WAIT_MS &&
+           !flush->split->ins->config->is_shutting_down && flb_split_sleep(WAIT_MS) == 0;
 }
 
 static int configure(struct flb_split *split)
@@ -81,6 +76,8 @@ static int configure(struct flb_split *split)
                                                           &split->options);
     if (!split->enabled) {
         split->options.max_depth = 0;
+        split->options.max_in_flight = 1;
+        split->options.flags |= FLB_OUTPUT_SPLIT_NO_NARROWING;
     }
     split->options.signed_seconds = FLB_VERSION_MAJOR * 100 + FLB_VERSION_MINOR < 501;
     split->options.event_cb = cb_event;
@@ -191,6 +188,22 @@ int flb_split_is_stopping(struct flb_split *split)
     return split->ins->config->is_running == FLB_FALSE;
 }
 
+static void situate(struct flb_split_flush *flush)
+{
+    struct flb_output_instance *ins = flush->split->ins;
+    struct flb_input_chunk *chunk = flush->task->ic;
+    struct flb_output_split_glue_situation situation = {
+        .retry_limit            = ins->retry_limit,
+        .grace                  = ins->config->grace,
+        .max_worker_connections = ins->net_setup.max_worker_connections,
+        .is_shutting_down       = ins->config->is_shutting_down,
+        .is_on_disk             = cio_chunk_is_file(chunk->chunk),
+        .is_synchronous         = ins->flags & FLB_OUTPUT_SYNCHRONOUS
+    };
+
+    flb_output_split_glue_situate(&flush->options, &situation);
+}
+
 struct flb_split_flush *flb_split_flush_begin(struct flb_split *split,
                                               struct flb_event_chunk *event_chunk,
                                               struct flb_output_flush *out_flush)
@@ -213,6 +226,7 @@ struct flb_split_flush *flb_split_flush_begin(struct flb_split *split,
     flush->options.chunk_id = flb_input_chunk_get_name(flush->task->ic);
     flush->options.tag = event_chunk->tag;
     flush->options.event_ctx = flush;
+    situate(flush);
 
     pthread_mutex_lock(&lock);
     mk_list_add(&flush->_head, &split->flushes);
@@ -251,25 +265,14 @@ static int set_engine_count(struct flb_split_flush *flush, size_t records)
 void flb_split_flush_end(struct flb_split_flush *flush, int result,
                          const struct flb_output_split_stats *stats)
 {
-    size_t records = stats->records_pending;
-    size_t sent = stats->records_sent;
-    size_t dropped = stats->records_dropped + stats->records_failed;
+    struct flb_output_split_glue_counts counts = flb_output_split_glue_account(result, stats);
 
     flush->stats = *stats;
     flb_split_metrics_flush(&flush->split->metrics, stats);
 
-    if (result == FLB_OK) {
-        records = sent;
-        sent = 0;
-    }
-    else if (result == FLB_ERROR) {
-        records = dropped;
-        dropped = 0;
-    }
-
-    if (set_engine_count(flush, records) == 0) {
-        flush->uncounted_sent = sent;
-        flush->uncounted_dropped = dropped;
+    if (set_engine_count(flush, counts.of_result) == 0) {
+        flush->uncounted_sent = counts.sent;
+        flush->uncounted_dropped = counts.dropped;
     }
 }
 
@@ -302,6 +305,7 @@ struct flb_split_flush *flb_split_flush_take(struct flb_task *task,
 
 void flb_split_flush_destroy(struct flb_split_flush *flush)
 {
+    flb_split_lanes_destroy(flush);
     flb_split_dead_letters_destroy(flush);
     flb_free(flush);
 }

@@ -10,6 +10,9 @@
  *              flb_split_flush_end(flush, ret, &stats);
  *              FLB_OUTPUT_RETURN(ret);
  *   cb_exit:   flb_split_destroy(ctx->split);
+ *
+ * To send requests side by side, call flb_split_lanes_send() from split_lanes.h
+ * in place of flb_output_split_send().
  */
 
 #ifndef FLB_SPLIT_OUTPUT_H
@@ -32,8 +35,8 @@
     FLB_SPLIT_KEY("split_max_depth", 0,                                         \
         "How many times a refused request may be halved (default: 16)"),        \
     FLB_SPLIT_KEY("split_drop_oversized_record", 0,                             \
-        "Drop a record that is too large by itself; off fails its chunk "       \
-        "once the other records are sent (default: on)"),                       \
+        "Drop a record that is too large by itself; off fails or retries it "   \
+        "as the plugin would (default: on)"),                                   \
     FLB_SPLIT_KEY("split_truncate_oversized_record", 0,                         \
         "Shorten the longest string of a record that is too large by itself "   \
         "(default: off)"),                                                      \
@@ -43,8 +46,14 @@
         "The same, before compression"),                                        \
     FLB_SPLIT_KEY("split_max_records", 0,                                       \
         "The same, in records"),                                                \
+    FLB_SPLIT_KEY("split_max_in_flight", 0,                                     \
+        "The most requests that the output sends side by side; 1 keeps the "    \
+        "order within a chunk (default: 64)"),                                  \
+    FLB_SPLIT_KEY("split_narrow_failures", 0,                                   \
+        "Try a failure that no rule explains again with fewer records "         \
+        "(default: on)"),                                                       \
     FLB_SPLIT_KEY("split_too_large_reply", FLB_CONFIG_MAP_MULT,                 \
-        "An HTTP status and a text that also mean 'too large'; may repeat")
+        "A status and a text that also mean 'too large'; may repeat")
 
 /* One for each output instance */
 struct flb_split {
@@ -69,6 +78,13 @@ struct flb_split_flush {
     struct flb_output_flush *out_flush;
     int waited_ms;
 
+    /* for split_lanes.c */
+    struct flb_output_split_flush *machine;
+    int (*request_cb)(void *, struct flb_output_split_request *);
+    void *request_context;
+    struct flb_split_lane *lanes;
+    int is_waiting;
+
     /* left for the engine's thread */
     struct flb_output_split_stats stats;
     size_t uncounted_sent;
@@ -81,6 +97,8 @@ struct flb_split_flush {
 /* Reads the instance's keys. On failure it logs the cause and returns NULL. */
 struct flb_split *flb_split_create(struct flb_output_instance *ins,
                                    const char *destination);
+
+/* Call it first in cb_exit: a suspended request is failed, and its plugin code runs. */
 void flb_split_destroy(struct flb_split *split);
 
 struct flb_split *flb_split_get(struct flb_output_instance *ins);
@@ -100,5 +118,8 @@ int flb_split_is_stopping(struct flb_split *split);
 struct flb_split_flush *flb_split_flush_take(struct flb_task *task,
                                              struct flb_output_instance *ins);
 void flb_split_flush_destroy(struct flb_split_flush *flush);
+
+/* For the engine: flb_sched_request_create(), but no sooner than Retry-After asked. */
+int flb_split_schedule_retry(struct flb_config *config, void *data, int tries);
 
 #endif

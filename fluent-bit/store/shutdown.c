@@ -16,6 +16,7 @@
 
 #include <limits.h>
 
+#include "split_output.h"
 #include "store.h"
 
 /* The attempts of a retry that is left for the next start */
@@ -59,7 +60,7 @@ int flb_split_sched_request_create(struct flb_config *config, void *data, int tr
     if (!can_be_left(retry->parent) ||
         !flb_output_split_glue_leaves_chunk(retry->attempts, retry->o_ins->retry_limit,
                                             config->shutdown_by_hot_reloading)) {
-        return flb_sched_request_create(config, data, tries);
+        return flb_split_schedule_retry(config, data, tries);
     }
 
     retry->attempts = LEFT;

@@ -11,7 +11,8 @@ use crate::alloc::{NoMemory, TryGrow};
 /// Fluent Bit's decoder recurses for each marker in a row, and gives up at this many.
 const MAX_MARKERS_IN_A_ROW: usize = 1000;
 
-pub struct Index<'a> {
+/// The records of a log chunk.
+pub struct Records<'a> {
     pub(super) data: &'a [u8],
     /// `sums[i]` is the bytes in the records before `i`; there is one more than there are records.
     pub(super) sums: Vec<usize>,
@@ -19,9 +20,10 @@ pub struct Index<'a> {
     pub(super) groups: Vec<Group>,
     /// Whether `data` itself can stand for the range of all records.
     pub(super) verbatim: bool,
-    largest: usize,
+    pub(super) signed_seconds: bool,
+    pub(super) largest: usize,
     /// How many entries are malformed, and the offset of the first.
-    pub malformed: Option<(usize, usize)>,
+    pub(super) malformed: Option<(usize, usize)>,
 }
 
 /// Records that lie next to each other in the chunk, under one group.
@@ -41,10 +43,11 @@ pub(super) struct Group {
     pub end: Range<usize>,
 }
 
-impl<'a> Index<'a> {
+impl<'a> Records<'a> {
+    /// Reads a chunk. See [`Options::signed_seconds`](crate::Options::signed_seconds).
     #[inline(never)]
     pub fn scan(data: &'a [u8], signed_seconds: bool) -> Result<Self, NoMemory> {
-        let mut index = Self::empty(data)?;
+        let mut index = Self::empty(data, signed_seconds)?;
         let mut group: Option<usize> = None;
         let mut in_run = false;
         let mut markers_in_a_row = 0;
@@ -77,7 +80,7 @@ impl<'a> Index<'a> {
         Ok(index)
     }
 
-    pub(super) fn empty(data: &'a [u8]) -> Result<Self, NoMemory> {
+    fn empty(data: &'a [u8], signed_seconds: bool) -> Result<Self, NoMemory> {
         let mut sums = Vec::new();
         sums.try_push(0)?;
         Ok(Self {
@@ -86,68 +89,24 @@ impl<'a> Index<'a> {
             runs: Vec::new(),
             groups: Vec::new(),
             verbatim: true,
+            signed_seconds,
             largest: 0,
             malformed: None,
         })
     }
 
-    pub(super) fn start_run(
-        &mut self,
-        offset: usize,
-        group: Option<usize>,
-    ) -> Result<(), NoMemory> {
+    fn start_run(&mut self, offset: usize, group: Option<usize>) -> Result<(), NoMemory> {
         let previous = self.runs.last();
         let opened = group.filter(|_| previous.is_none_or(|run| run.group != group));
         let markers = previous.map_or(0, |run| run.markers)
             + opened.map_or(0, |group| self.groups[group].start.len());
-        self.runs.try_push(Run { first: self.len(), offset, group, markers })
+        self.runs.try_push(Run { first: self.sums.len() - 1, offset, group, markers })
     }
 
     #[inline(always)]
-    pub(super) fn push_record(&mut self, size: usize) -> Result<(), NoMemory> {
+    fn push_record(&mut self, size: usize) -> Result<(), NoMemory> {
         self.largest = self.largest.max(size);
-        self.sums.try_push(self.sums[self.len()] + size)
-    }
-
-    /// The number of records.
-    pub fn len(&self) -> usize {
-        self.sums.len() - 1
-    }
-
-    /// The bytes of one record, without markers.
-    pub fn record_size(&self, record: usize) -> usize {
-        self.sums[record + 1] - self.sums[record]
-    }
-
-    pub fn weight(&self, records: &Range<usize>) -> usize {
-        self.position(records.end) - self.position(records.start)
-    }
-
-    pub fn total_weight(&self) -> usize {
-        self.position(self.len())
-    }
-
-    /// The end of the longest start of `records` that weighs at most `weight`. It may be empty.
-    pub fn end_within(&self, records: &Range<usize>, weight: usize) -> usize {
-        let limit = self.position(records.start).saturating_add(weight);
-        let (mut low, mut high) = (records.start, records.end);
-        while low < high {
-            let middle = high - (high - low) / 2;
-            if self.position(middle) <= limit {
-                low = middle;
-            } else {
-                high = middle - 1;
-            }
-        }
-        low
-    }
-
-    /// The first of `records` that has more than `size` bytes.
-    pub fn first_larger(&self, mut records: Range<usize>, size: usize) -> Option<usize> {
-        if self.largest <= size {
-            return None;
-        }
-        records.find(|&record| self.record_size(record) > size)
+        self.sums.try_push(self.sums[self.sums.len() - 1] + size)
     }
 
     /// The number of runs that start before `record`.
@@ -156,17 +115,8 @@ impl<'a> Index<'a> {
     }
 
     /// The weight of the records before `record`.
-    fn position(&self, record: usize) -> usize {
+    pub(super) fn position(&self, record: usize) -> usize {
         let last_run = self.runs[..self.runs_before(record)].last();
         self.sums[record] + last_run.map_or(0, |run| run.markers)
-    }
-
-    /// Changes when the chunk's bytes or the numbering of its records do.
-    pub fn fingerprint(&self) -> (usize, u128) {
-        use xxhash_rust::xxh3::{xxh3_64_with_seed, xxh3_128_with_seed};
-        let starts = self.runs.iter().flat_map(|run| [run.first, run.offset]);
-        let order =
-            starts.chain([self.len()]).fold(0, |seed, n| xxh3_64_with_seed(&n.to_le_bytes(), seed));
-        (self.data.len(), xxh3_128_with_seed(self.data, order))
     }
 }

@@ -2,14 +2,11 @@
 
 mod entry;
 mod index;
-mod partition;
-mod range;
+mod records;
 mod truncate;
 
 pub use entry::{Header, Kind, Time, as_long_long, count_if_whole, next_record};
-pub use index::Index;
-pub use partition::Partitions;
-pub use truncate::LongestString;
+pub use index::Records;
 
 use crate::Options;
 pub(crate) use entry::Entries;

@@ -1,7 +1,8 @@
 //! Each destination's limits, and how it says "too large". `docs/destinations.md` has the sources.
 
-use super::reply::{Meaning, Rule, Status};
-use crate::Size;
+use super::reply::{Meaning, Rule};
+use crate::size::Size;
+use crate::verdict::Status;
 
 const MIB: usize = 1024 * 1024;
 const NONE: usize = usize::MAX;
@@ -13,8 +14,19 @@ pub struct Row {
     pub limits: Size,
     /// Tried in order, before the rules that hold everywhere.
     pub replies: &'static [Rule],
+    pub success: Success,
     /// A key of the plugin's own that changes the above.
     pub variant: Option<(&'static str, Variant)>,
+}
+
+/// What a 2xx holds.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Success {
+    Plain,
+    /// An item for each record, without which nothing is known to be stored.
+    Bulk,
+    /// OTLP's response, which cannot be told from other bytes by its shape.
+    Otlp,
 }
 
 pub enum Variant {
@@ -25,7 +37,7 @@ pub enum Variant {
 }
 
 const fn row(name: &'static str, limits: Size, replies: &'static [Rule]) -> Row {
-    Row { name, limits, replies, variant: None }
+    Row { name, limits, replies, success: Success::Plain, variant: None }
 }
 
 const fn limits(body: usize, raw: usize, records: usize) -> Size {
@@ -40,16 +52,14 @@ const fn grpc(status: u16, text: &'static str, meaning: Meaning) -> Rule {
     Rule { status: Status::Grpc(status), text, meaning }
 }
 
-pub const EVERYWHERE: &[Rule] =
-    &[http(413, "", Meaning::TooLarge), http(429, "", Meaning::BackOff)];
-
-/// What comes just before the number, in the refusals that name a limit.
-pub const NAMES_LIMIT: &[&str] = &[
-    "maximum allowed content length: ",
-    "request size exceeded ",
-    "exceeds the limit: ",
-    "the limit is: ",
-    " vs. ",
+/// gRPC's words come through the gateways and servers that are built on it, under any status.
+pub const EVERYWHERE: &[Rule] = &[
+    http(413, "", Meaning::TooLarge),
+    http(500, "message larger than max", Meaning::TooLarge),
+    http(503, "message larger than max", Meaning::TooLarge),
+    grpc(8, "larger than max", Meaning::TooLarge),
+    grpc(8, "exceeds maximum size", Meaning::TooLarge),
+    grpc(11, "message length too large", Meaning::TooLarge),
 ];
 
 const GOOGLE: Rule = http(400, "payload size exceeds", Meaning::TooLarge);
@@ -67,47 +77,24 @@ pub const TABLE: &[Row] = &[
         ..row("chronicle", limits(NONE, 1_000_000, NONE), &[GOOGLE])
     },
     row("azure_logs_ingestion", limits(MIB, 50 * MIB, NONE), &[]),
-    row(
-        "splunk",
-        Size::UNLIMITED,
-        &[http(400, "\"code\":", Meaning::StoredBefore(6, "\"invalid-event-number\":"))],
-    ),
+    row("splunk", Size::UNLIMITED, &[]),
     row("datadog", limits(NONE, 5_000_000, 1000), &[]),
-    row(
-        "loki",
-        limits(NONE, 4_000_000, NONE),
-        &[
-            http(500, "message larger than max", Meaning::TooLarge),
-            http(400, "max entry size", Meaning::StoredExcept("max entry size")),
-        ],
-    ),
-    row("es", limits(NONE, 100 * MIB, NONE), BULK_API),
-    row("opensearch", limits(NONE, 100 * MIB, NONE), BULK_API),
+    row("loki", limits(NONE, 4_000_000, NONE), &[]),
+    Row { success: Success::Bulk, ..row("es", limits(NONE, 100 * MIB, NONE), BULK_API) },
+    Row { success: Success::Bulk, ..row("opensearch", limits(NONE, 100 * MIB, NONE), BULK_API) },
     Row {
         variant: Some((
             "grpc",
             Variant::Limits(&["on", "true", "yes"], limits(NONE, 4 * MIB, NONE)),
         )),
+        success: Success::Otlp,
         ..row(
             "opentelemetry",
             Size::UNLIMITED,
-            &[
-                http(400, "request body too large", Meaning::TooLarge),
-                grpc(8, "larger than max", Meaning::TooLarge),
-                grpc(8, "", Meaning::BackOff),
-                grpc(11, "message length too large", Meaning::TooLarge),
-            ],
+            &[http(400, "request body too large", Meaning::TooLarge)],
         )
     },
-    row(
-        "stackdriver",
-        limits(NONE, 10 * MIB, NONE),
-        &[
-            GOOGLE,
-            http(400, "\"logEntryErrors\"", Meaning::StoredExcept("\"code\"")),
-            http(400, "log entry with size", Meaning::StoredExcept("log entry with size")),
-        ],
-    ),
+    row("stackdriver", limits(NONE, 10 * MIB, NONE), &[GOOGLE]),
     row("nrlogs", limits(1_000_000, NONE, NONE), &[]),
     row("logdna", limits(NONE, 10_000_000, NONE), &[]),
     row(

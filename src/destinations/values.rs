@@ -3,6 +3,7 @@
 use std::fmt;
 
 use crate::size::parse_size;
+use crate::verdict::Status;
 
 /// A key was given a value that it does not take.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,6 +39,11 @@ pub fn depth(value: &str) -> Result<u32, InvalidValue> {
         .ok_or(InvalidValue { takes: c"a whole number from 0 to 64" })
 }
 
+pub fn in_flight(value: &str) -> Result<usize, InvalidValue> {
+    let requests = value.parse().ok().filter(|requests| (1..=1024).contains(requests));
+    requests.ok_or(InvalidValue { takes: c"a whole number from 1 to 1024" })
+}
+
 pub fn count(value: &str) -> Result<usize, InvalidValue> {
     value.parse().map_err(|_| InvalidValue { takes: c"a whole number, or 0 for no limit" })
 }
@@ -49,15 +55,19 @@ pub fn size(value: &str) -> Result<usize, InvalidValue> {
 }
 
 /// A status, and the text that follows it with any quotes around it removed.
-pub fn reply(value: &str) -> Result<(u16, &str), InvalidValue> {
+pub fn reply(value: &str) -> Result<(Status, &str), InvalidValue> {
+    let grpc = value.split_at_checked(4).filter(|(word, _)| word.eq_ignore_ascii_case("grpc"));
+    let value = grpc.map_or(value, |(_, rest)| rest.trim_start_matches([' ', '\t', ':', '-']));
     let (status, text) = value.split_once(char::is_whitespace).unwrap_or((value, ""));
     let text = text.trim_start();
     let unquoted =
         ['"', '\''].into_iter().find_map(|quote| text.strip_prefix(quote)?.strip_suffix(quote));
-    match status.parse() {
-        Ok(status @ 400..=599) => Ok((status, unquoted.unwrap_or(text))),
-        _ => Err(InvalidValue {
-            takes: c"an HTTP status from 400 to 599, then a text that the reply contains, such as: 400 body too big",
+    let status = match (grpc, status.parse()) {
+        (None, Ok(status @ 400..=599)) => Status::Http(status),
+        (Some(_), Ok(status @ 1..=16)) => Status::Grpc(status),
+        _ => return Err(InvalidValue {
+            takes: c"an HTTP status from 400 to 599, or grpc and a status from 1 to 16, then a text that the reply contains, such as: 400 body too big",
         }),
-    }
+    };
+    Ok((status, unquoted.unwrap_or(text)))
 }

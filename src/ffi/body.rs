@@ -2,10 +2,11 @@
 
 use std::ptr::{null, null_mut};
 
-use libc::{c_char, c_void};
+use libc::{c_char, c_int, c_void};
 
-use crate::Body;
-use crate::size::unlimited_as_zero;
+use super::{FLB_OUTPUT_SPLIT_ERROR, FLB_OUTPUT_SPLIT_RETRY_LATER};
+use crate::size::{unlimited_as_zero, zero_as_unlimited};
+use crate::{Body, Exception, Exceptions, Size, Verdict};
 
 /// One request. It reaches `format_cb` zeroed, but for the fields that the library sets.
 #[repr(C)]
@@ -38,8 +39,43 @@ pub struct flb_output_split_body {
     pub key: *const c_char,
     /// The bytes in `key`.
     pub key_size: usize,
+    /// The library's own.
+    pub verdict: *mut c_void,
     /// Leave as it is.
-    pub reserved: [usize; 4],
+    pub reserved: [usize; 3],
+}
+
+/// Says that `count` records of an accepted request, from the one at position `first`, were not
+/// stored: for good if `outcome` is `FLB_OUTPUT_SPLIT_ERROR`, and for now if it is
+/// `FLB_OUTPUT_SPLIT_RETRY_LATER`. Call it in the order of the records, and then return
+/// `FLB_OUTPUT_SPLIT_SENT`. Returns 0, or -1 for an invalid argument or a lack of memory.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn flb_output_split_body_except(
+    body: *mut flb_output_split_body,
+    first: usize,
+    count: usize,
+    outcome: c_int,
+) -> c_int {
+    let exception = match outcome {
+        FLB_OUTPUT_SPLIT_ERROR => Exception::Rejected,
+        FLB_OUTPUT_SPLIT_RETRY_LATER => Exception::Later,
+        _ => return -1,
+    };
+    // SAFETY: the header's rules.
+    let Some((records, Some(slot))) =
+        (unsafe { body.as_mut().map(|body| (body.records, body.slot())) })
+    else {
+        return -1;
+    };
+    let mut exceptions = match slot.take() {
+        Some(Verdict::Stored(exceptions)) => exceptions,
+        _ => Exceptions { certain: true, ..Exceptions::default() },
+    };
+    let is_in_order = exceptions.runs().last().is_none_or(|(last, _)| last.end <= first);
+    let end = first.checked_add(count).filter(|&end| is_in_order && end <= records);
+    let added = end.is_some_and(|end| exceptions.add(first..end, exception).is_ok());
+    *slot = Some(Verdict::Stored(exceptions));
+    if added { 0 } else { -1 }
 }
 
 impl flb_output_split_body {
@@ -55,10 +91,28 @@ impl flb_output_split_body {
             max_raw_size: unlimited_as_zero(body.max.raw),
             key: if body.key.is_empty() { null() } else { body.key.as_ptr().cast() },
             key_size: body.key.len(),
-            reserved: [0; 4],
+            verdict: null_mut(),
+            reserved: [0; 3],
         };
         this.copy_from(body);
         this
+    }
+
+    /// Where the verdict on this body is kept, if the library made the body.
+    ///
+    /// # Safety
+    /// `verdict` must be as the library left it.
+    pub(super) unsafe fn slot(&mut self) -> Option<&mut Option<Verdict>> {
+        // SAFETY: the caller's promise.
+        unsafe { self.verdict.cast::<Option<Verdict>>().as_mut() }
+    }
+
+    /// The body as a plugin has filled it in.
+    pub(super) fn read(&self) -> Body<'static> {
+        let [body, raw] = [self.max_size, self.max_raw_size].map(zero_as_unlimited);
+        let mut own = Body { max: Size { body, raw, ..Size::UNLIMITED }, ..Body::default() };
+        self.copy_to(&mut own);
+        own
     }
 
     /// Copies the fields that a plugin may set.

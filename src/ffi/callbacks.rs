@@ -1,6 +1,6 @@
 //! The callbacks, and the [`Output`] that calls them.
 
-use std::ptr::null;
+use std::ptr::{null, null_mut};
 
 use libc::{c_char, c_int, c_void};
 
@@ -9,7 +9,7 @@ use super::{
     FLB_OUTPUT_SPLIT_RETRY, boundary, codes, flb_output_split_body, flb_output_split_options,
 };
 use crate::size::unlimited_as_zero;
-use crate::{Body, Event, Failure, Outcome, Output};
+use crate::{Body, Event, Failure, Observer, Outcome, Output, Verdict};
 
 /// Builds the request for `data`, a well-formed chunk that holds only this request's records and
 /// stays valid until `free_cb` returns. Returns 0, or else `FLB_OUTPUT_SPLIT_RETRY` or
@@ -82,8 +82,19 @@ pub struct flb_output_split_event {
     pub reserved: [usize; 3],
 }
 
-/// A C plugin. Whoever builds one vouches that its callbacks are safe to call with its contexts.
-pub(super) struct Callbacks<'a> {
+/// The callbacks in a flush's options. Whoever builds one vouches that they are safe to call with
+/// their contexts.
+pub(super) struct Hooks {
+    partition: flb_output_split_partition_cb,
+    event: flb_output_split_event_cb,
+    wait: flb_output_split_wait_cb,
+    plugin_ctx: *mut c_void,
+    event_ctx: *mut c_void,
+    pub logger: HostLogger,
+}
+
+/// A C plugin, vouched for likewise.
+pub(super) struct Callbacks {
     pub format: unsafe extern "C" fn(
         *mut c_void,
         *const c_char,
@@ -92,18 +103,45 @@ pub(super) struct Callbacks<'a> {
     ) -> c_int,
     pub send: unsafe extern "C" fn(*mut c_void, *mut flb_output_split_body) -> c_int,
     pub free: flb_output_split_free_cb,
-    pub context: *mut c_void,
-    pub options: &'a flb_output_split_options,
-    pub logger: HostLogger,
+    pub hooks: Hooks,
     pub body: flb_output_split_body,
+    pub verdict: Option<Verdict>,
 }
 
-impl Output for Callbacks<'_> {
+impl Hooks {
+    pub fn new(
+        opts: &flb_output_split_options,
+        plugin_ctx: *mut c_void,
+        logger: HostLogger,
+    ) -> Self {
+        let (partition, event, wait) = (opts.partition_cb, opts.event_cb, opts.wait_cb);
+        Self { partition, event, wait, plugin_ctx, event_ctx: opts.event_ctx, logger }
+    }
+
+    pub fn wait(&self) -> bool {
+        // SAFETY: see the struct.
+        self.wait.is_some_and(|wait| unsafe { wait(self.event_ctx) } != 0)
+    }
+
+    pub fn outcome(&self, code: c_int) -> Outcome {
+        codes::outcome(code).unwrap_or_else(|| {
+            self.logger.invalid("send_cb returned a value that is not an outcome");
+            Outcome::Error
+        })
+    }
+}
+
+impl Output for Callbacks {
     fn format(&mut self, records: &[u8], body: &mut Body) -> Result<(), Failure> {
         self.body = flb_output_split_body::new(body);
         // SAFETY: see the struct.
         match unsafe {
-            (self.format)(self.context, records.as_ptr().cast(), records.len(), &raw mut self.body)
+            (self.format)(
+                self.hooks.plugin_ctx,
+                records.as_ptr().cast(),
+                records.len(),
+                &raw mut self.body,
+            )
         } {
             0 => self.body.copy_to(body),
             FLB_OUTPUT_SPLIT_RETRY => return Err(Failure::Retry),
@@ -113,29 +151,51 @@ impl Output for Callbacks<'_> {
     }
 
     fn send(&mut self, body: &mut Body) -> Outcome {
+        self.verdict = None;
+        self.body.verdict = (&raw mut self.verdict).cast();
         // SAFETY: see the struct.
-        let code = unsafe { (self.send)(self.context, &raw mut self.body) };
+        let code = unsafe { (self.send)(self.hooks.plugin_ctx, &raw mut self.body) };
+        self.body.verdict = null_mut();
         self.body.copy_to(body);
-        codes::outcome(code).unwrap_or_else(|| {
-            self.logger.invalid("send_cb returned a value that is not an outcome");
-            Outcome::Error
-        })
+        self.hooks.outcome(code)
+    }
+
+    fn verdict(&mut self) -> Option<Verdict> {
+        self.verdict.take()
     }
 
     fn release(&mut self) {
         if let Some(free) = self.free {
             // SAFETY: see the struct.
-            unsafe { free(self.context, &raw mut self.body) };
+            unsafe { free(self.hooks.plugin_ctx, &raw mut self.body) };
         }
     }
 
     fn partition(&mut self, record: &[u8]) -> Option<&[u8]> {
+        self.hooks.key(record)
+    }
+
+    fn wait(&mut self) -> bool {
+        self.hooks.wait()
+    }
+
+    fn event(&mut self, event: Event) {
+        self.hooks.event(event);
+    }
+
+    fn logger(&self) -> &dyn log::Log {
+        &self.hooks.logger
+    }
+}
+
+impl Observer for Hooks {
+    fn key(&mut self, record: &[u8]) -> Option<&[u8]> {
         let (mut key, mut size) = (null(), 0);
-        let partition = self.options.partition_cb?;
+        let partition = self.partition?;
         // SAFETY: see the struct. The key is borrowed only until the next call on `self`.
         unsafe {
             let code = partition(
-                self.context,
+                self.plugin_ctx,
                 record.as_ptr().cast(),
                 record.len(),
                 &raw mut key,
@@ -145,13 +205,8 @@ impl Output for Callbacks<'_> {
         }
     }
 
-    fn wait(&mut self) -> bool {
-        // SAFETY: see the struct.
-        self.options.wait_cb.is_some_and(|wait| unsafe { wait(self.options.event_ctx) } != 0)
-    }
-
     fn event(&mut self, event: Event) {
-        let Some(event_cb) = self.options.event_cb else {
+        let Some(event_cb) = self.event else {
             return;
         };
         let new = |kind, size| flb_output_split_event {
@@ -179,7 +234,7 @@ impl Output for Callbacks<'_> {
             },
         };
         // SAFETY: see the struct.
-        unsafe { event_cb(self.options.event_ctx, &raw const event) };
+        unsafe { event_cb(self.event_ctx, &raw const event) };
     }
 
     fn logger(&self) -> &dyn log::Log {

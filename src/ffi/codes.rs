@@ -55,6 +55,15 @@ pub(super) fn outcome_code(outcome: Option<Outcome>) -> c_int {
     found.map_or(FLB_OUTPUT_SPLIT_UNKNOWN, |(code, _)| *code)
 }
 
+/// A code that is no result is taken for an error, as the engine would.
+pub(super) fn result(code: c_int) -> FlushResult {
+    match code {
+        FLB_OUTPUT_SPLIT_FLUSH_OK => FlushResult::Ok,
+        FLB_OUTPUT_SPLIT_FLUSH_RETRY => FlushResult::Retry,
+        _ => FlushResult::Error,
+    }
+}
+
 pub(super) fn result_code(result: FlushResult) -> c_int {
     match result {
         FlushResult::Error => FLB_OUTPUT_SPLIT_FLUSH_ERROR,

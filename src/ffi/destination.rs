@@ -1,16 +1,29 @@
 //! `struct flb_output_split_destination`.
 
 use std::ptr::{null, null_mut};
+use std::time::SystemTime;
 
 use libc::{c_char, c_int};
 
 use super::boundary::{self, create, destroy, guard};
-use super::{FLB_OUTPUT_SPLIT_UNKNOWN, codes, flb_output_split_body, flb_output_split_options};
-use crate::{Body, Destination, Reply};
+use super::{
+    FLB_OUTPUT_SPLIT_RETRY, FLB_OUTPUT_SPLIT_UNKNOWN, codes, flb_output_split_body,
+    flb_output_split_options,
+};
+use crate::{Destination, Outcome, Reply};
 
 /// A destination's limits and its ways to say "too large", with the user's `split_*` keys on top.
 /// Once its keys are set, any thread may use it.
-pub struct flb_output_split_destination(Destination);
+pub struct flb_output_split_destination(pub(super) Destination);
+
+/// Reply flag: the whole request was written. Without a status, the reply may then have been lost.
+pub const FLB_OUTPUT_SPLIT_REPLY_UPLOADED: usize = 1;
+/// Reply flag: time ran out, while sending or while waiting.
+pub const FLB_OUTPUT_SPLIT_REPLY_TIMED_OUT: usize = 2;
+/// Reply flag: the connection had been used for an earlier request.
+pub const FLB_OUTPUT_SPLIT_REPLY_REUSED: usize = 4;
+/// Reply flag: there was more of the reply than was read.
+pub const FLB_OUTPUT_SPLIT_REPLY_INCOMPLETE: usize = 8;
 
 /// What came back for a request. Zero it first.
 #[repr(C)]
@@ -19,14 +32,47 @@ pub struct flb_output_split_reply {
     pub status: c_int,
     /// The gRPC status, or 0 if none came.
     pub grpc_status: c_int,
-    /// The body or the gRPC message, or as much of it as was read. The first MiB is searched.
+    /// The body or the gRPC message, or as much of it as was read.
     pub text: *const c_char,
     /// The bytes in `text`.
     pub text_size: usize,
     /// Whether the connection was reset.
     pub reset: c_int,
+    /// Any of the reply flags, joined with `|`.
+    pub flags: usize,
+    /// The value of the `Retry-After` header, or NULL.
+    pub retry_after: *const c_char,
+    /// The bytes in `retry_after`.
+    pub retry_after_size: usize,
     /// Leave as it is.
-    pub reserved: [usize; 4],
+    pub reserved: [usize; 1],
+}
+
+impl flb_output_split_reply {
+    /// # Safety
+    /// The pointers must be null, or valid for as long as `self` is borrowed.
+    pub(super) unsafe fn borrow(&self) -> Reply<'_> {
+        // SAFETY: the caller's promise.
+        let (text, retry_after) = unsafe {
+            (
+                boundary::slice(self.text, self.text_size),
+                boundary::slice(self.retry_after, self.retry_after_size),
+            )
+        };
+        Reply {
+            status: self.status.try_into().unwrap_or(0),
+            grpc_status: self.grpc_status.try_into().unwrap_or(u16::MAX),
+            text: text.unwrap_or_default(),
+            reset: self.reset != 0,
+            uploaded: self.flags & FLB_OUTPUT_SPLIT_REPLY_UPLOADED != 0,
+            timed_out: self.flags & FLB_OUTPUT_SPLIT_REPLY_TIMED_OUT != 0,
+            reused: self.flags & FLB_OUTPUT_SPLIT_REPLY_REUSED != 0,
+            incomplete: self.flags & FLB_OUTPUT_SPLIT_REPLY_INCOMPLETE != 0,
+            retry_after: retry_after
+                .filter(|value| !value.is_empty())
+                .and_then(|value| Reply::seconds_to_wait(value, SystemTime::now())),
+        }
+    }
 }
 
 /// Returns the destination of the Fluent Bit output `name`, or NULL if there is none or no memory.
@@ -109,17 +155,45 @@ pub unsafe extern "C" fn flb_output_split_destination_classify(
         else {
             return FLB_OUTPUT_SPLIT_UNKNOWN;
         };
-        let reply = Reply {
-            status: reply.status.try_into().unwrap_or(0),
-            grpc_status: reply.grpc_status.try_into().unwrap_or(u16::MAX),
-            // SAFETY: the header's rules.
-            text: unsafe { boundary::slice(reply.text, reply.text_size) }.unwrap_or_default(),
-            reset: reply.reset != 0,
-        };
-        let mut own = Body::default();
-        body.copy_to(&mut own);
-        let outcome = destination.0.classify(&reply, &mut own);
+        let mut own = body.read();
+        // SAFETY: the header's rules.
+        let outcome = destination.0.classify(&unsafe { reply.borrow() }, &mut own);
         body.copy_from(&own);
         codes::outcome_code(outcome)
+    })
+}
+
+/// Returns the outcome for `send_cb` to return, and leaves all else that `reply` says with `body`.
+/// `flush_result` is the `FLB_OK`, `FLB_RETRY` or `FLB_ERROR` that the plugin would make of the
+/// reply by itself, which stands where nothing better is known.
+///
+/// Beyond `flb_output_split_destination_classify`, it gives each record its own fate where the
+/// reply does, honours `Retry-After`, and has a failure that no rule explains tried again with
+/// fewer records.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn flb_output_split_destination_judge(
+    destination: *const flb_output_split_destination,
+    reply: *const flb_output_split_reply,
+    body: *mut flb_output_split_body,
+    flush_result: c_int,
+) -> c_int {
+    guard(FLB_OUTPUT_SPLIT_RETRY, || {
+        // SAFETY: the header's rules.
+        let (Some(destination), Some(reply), Some(body)) =
+            (unsafe { (destination.as_ref(), reply.as_ref(), body.as_mut()) })
+        else {
+            return FLB_OUTPUT_SPLIT_RETRY;
+        };
+        let mut own = body.read();
+        // SAFETY: the header's rules.
+        let verdict =
+            destination.0.judge(&unsafe { reply.borrow() }, &mut own, codes::result(flush_result));
+        let outcome = Outcome::of(&verdict, own.records);
+        body.copy_from(&own);
+        // SAFETY: the header's rules.
+        if let Some(slot) = unsafe { body.slot() } {
+            *slot = Some(verdict);
+        }
+        codes::outcome_code(Some(outcome))
     })
 }

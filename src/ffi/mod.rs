@@ -9,19 +9,23 @@ mod callbacks;
 mod codes;
 mod destination;
 mod encode;
+mod flush;
 /// cbindgen:ignore
 mod glue;
 mod logging;
 mod options;
 mod send;
 mod state;
+mod version;
 
 pub use body::*;
 pub use callbacks::*;
 pub use codes::*;
 pub use destination::*;
 pub use encode::*;
+pub use flush::*;
 pub use logging::*;
 pub use options::*;
 pub use send::*;
 pub use state::*;
+pub use version::*;

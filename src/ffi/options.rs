@@ -12,6 +12,16 @@ use super::{
 use crate::size::{unlimited_as_zero, zero_as_unlimited};
 use crate::{Options, Size};
 
+/// Flag: a failure that no rule explains gets the plugin's verdict, and is not tried again with
+/// fewer records.
+pub const FLB_OUTPUT_SPLIT_NO_NARROWING: usize = 1;
+/// Flag: no record may be stored before an earlier one of its key that is still to be sent.
+pub const FLB_OUTPUT_SPLIT_ORDERED: usize = 2;
+/// Flag: the host is stopping and waits for this chunk, so no record waits for evidence against it.
+pub const FLB_OUTPUT_SPLIT_CLOSING: usize = 4;
+/// Flag: without a `chunk_id`, a retried chunk is known by its tag and bytes.
+pub const FLB_OUTPUT_SPLIT_RESUME_UNNAMED: usize = 8;
+
 /// The settings of one flush. Start from `flb_output_split_options_init`.
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -55,8 +65,16 @@ pub struct flb_output_split_options {
     pub wait_cb: flb_output_split_wait_cb,
     /// Passed to `event_cb` and `wait_cb`.
     pub event_ctx: *mut c_void,
+    /// For `flb_output_split_flush_next`: the most requests that the flushes of one `state` have out
+    /// at once, though each may have one. It is 64 by default. With 1, records go in order.
+    pub max_in_flight: usize,
+    /// After how many attempts in a row without progress the host gives a chunk up, or 0 if it never
+    /// does or that is not known. With 1 there is no retry at all.
+    pub max_attempts: usize,
+    /// Any of the flags above, joined with `|`.
+    pub flags: usize,
     /// Leave as it is.
-    pub reserved: [usize; 7],
+    pub reserved: [usize; 4],
 }
 
 /// Fills `opts` with the defaults.
@@ -92,15 +110,21 @@ impl flb_output_split_options {
             event_cb: None,
             wait_cb: None,
             event_ctx: null_mut(),
-            reserved: [0; 7],
+            max_in_flight: options.max_in_flight,
+            max_attempts: options.max_attempts as usize,
+            flags: (!options.narrow as usize * FLB_OUTPUT_SPLIT_NO_NARROWING)
+                | (options.ordered as usize * FLB_OUTPUT_SPLIT_ORDERED)
+                | (options.closing as usize * FLB_OUTPUT_SPLIT_CLOSING)
+                | (options.resume_unnamed as usize * FLB_OUTPUT_SPLIT_RESUME_UNNAMED),
+            reserved: [0; 4],
         }
     }
 
     /// `None` if `max_depth` is negative.
     ///
     /// # Safety
-    /// The pointers must be null, or valid for as long as `self` is borrowed.
-    pub(super) unsafe fn borrow(&self) -> Option<Options<'_>> {
+    /// The pointers must be null, or valid for `'a`.
+    pub(super) unsafe fn borrow<'a>(&self) -> Option<Options<'a>> {
         let limit = |body, raw, records| Size {
             body: zero_as_unlimited(body),
             raw: zero_as_unlimited(raw),
@@ -121,6 +145,12 @@ impl flb_output_split_options {
             cut: limit(self.cut_body_size, self.cut_raw_size, self.cut_records),
             partition: self.partition_cb.is_some(),
             signed_seconds: self.signed_seconds != 0,
+            narrow: self.flags & FLB_OUTPUT_SPLIT_NO_NARROWING == 0,
+            max_in_flight: self.max_in_flight,
+            ordered: self.flags & FLB_OUTPUT_SPLIT_ORDERED != 0,
+            max_attempts: self.max_attempts.try_into().unwrap_or(0),
+            closing: self.flags & FLB_OUTPUT_SPLIT_CLOSING != 0,
+            resume_unnamed: self.flags & FLB_OUTPUT_SPLIT_RESUME_UNNAMED != 0,
         })
     }
 }

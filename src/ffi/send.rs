@@ -3,7 +3,7 @@
 use libc::{c_char, c_int, c_void};
 
 use super::boundary::{self, guard};
-use super::callbacks::Callbacks;
+use super::callbacks::{Callbacks, Hooks};
 use super::logging::HostLogger;
 use super::{
     FLB_OUTPUT_SPLIT_FLUSH_ERROR, FLB_OUTPUT_SPLIT_FLUSH_RETRY, codes, flb_output_instance,
@@ -38,8 +38,12 @@ pub struct flb_output_split_stats {
     pub resumed: c_int,
     /// Whether the result is a retry whose next attempt starts further on than this one did.
     pub progressed: c_int,
+    /// Whether the result is a retry that made no progress, but should not count against the chunk.
+    pub waived: usize,
+    /// The seconds that the destination asked us to wait before the retry, or 0.
+    pub retry_after: usize,
     /// Unused.
-    pub reserved: [usize; 6],
+    pub reserved: [usize; 4],
 }
 
 impl From<Stats> for flb_output_split_stats {
@@ -56,7 +60,29 @@ impl From<Stats> for flb_output_split_stats {
             splits: stats.splits,
             resumed: stats.resumed.into(),
             progressed: stats.progressed.into(),
-            reserved: [0; 6],
+            waived: stats.waived.into(),
+            retry_after: stats.retry_after as usize,
+            reserved: [0; 4],
+        }
+    }
+}
+
+impl From<&flb_output_split_stats> for Stats {
+    fn from(stats: &flb_output_split_stats) -> Self {
+        Self {
+            requests: stats.requests,
+            records_sent: stats.records_sent,
+            records_dropped: stats.records_dropped,
+            records_failed: stats.records_failed,
+            records_pending: stats.records_pending,
+            records_resumed: stats.records_resumed,
+            records_truncated: stats.records_truncated,
+            records_resent: stats.records_resent,
+            splits: stats.splits,
+            resumed: stats.resumed != 0,
+            progressed: stats.progressed != 0,
+            waived: stats.waived != 0,
+            retry_after: stats.retry_after.try_into().unwrap_or(u32::MAX),
         }
     }
 }
@@ -67,7 +93,7 @@ impl From<Stats> for flb_output_split_stats {
 /// `FLB_OUTPUT_RETURN`. These are results, not outcomes: the numbers overlap but differ in meaning.
 ///
 /// A chunk that fits costs one scan, one `format_cb` on `data` itself, and one request. One with no
-/// records costs no callback. Otherwise records go in order, each request with the markers of the
+/// records costs no callback. Otherwise records are offered in order, each request with the markers of the
 /// groups that it touches, and one body is alive at a time.
 ///
 /// `ins`, `opts`, `free_cb` and `stats` may be NULL; `stats` needs no initialising. Invalid arguments
@@ -98,15 +124,9 @@ pub unsafe extern "C" fn flb_output_split_send(
                 (.., None) => "format_cb or send_cb is NULL",
                 (Some(chunk), Some(options), Some((format, send))) => {
                     let body = flb_output_split_body::new(&Body::default());
-                    let mut output = Callbacks {
-                        format,
-                        send,
-                        free: free_cb,
-                        context: plugin_ctx,
-                        options: &opts,
-                        logger,
-                        body,
-                    };
+                    let hooks = Hooks::new(&opts, plugin_ctx, logger);
+                    let mut output =
+                        Callbacks { format, send, free: free_cb, hooks, body, verdict: None };
                     let result;
                     (result, done) = crate::send(chunk, &options, &mut output);
                     return codes::result_code(result);

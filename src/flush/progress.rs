@@ -3,41 +3,43 @@
 //! Forgetting a chunk costs duplicates, never records: its next attempt starts over.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
-use super::agenda::Pending;
-use crate::alloc::{NoMemory, TryGrow};
-use crate::chunk::Partitions;
+use super::blame::Suspect;
+use super::ledger::Fate;
+use crate::alloc::NoMemory;
+use crate::plan::Reach;
 
 /// As many chunks as Fluent Bit can have tasks for.
 const CAPACITY: usize = 16_384;
 
-#[derive(Debug)]
-pub struct Progress {
-    /// In order; none spans two partitions.
-    pub pending: Vec<Pending>,
-    /// Whether any attempt has failed records for good.
-    pub failed: bool,
-    /// How far halving had come, so that a fault in mid-search does not undo it.
-    pub reach: usize,
-}
-
-impl Progress {
-    /// Nothing is settled.
-    pub fn start(partitions: &Partitions) -> Result<Self, NoMemory> {
-        let mut pending = Vec::new();
-        for (_, records) in partitions.iter().filter(|(_, records)| !records.is_empty()) {
-            pending.try_push(Pending { records: records.clone(), held_since: None })?;
-        }
-        Ok(Self { pending, failed: false, reach: usize::MAX })
-    }
-}
-
+/// What one attempt leaves for the next.
 #[derive(Debug)]
 pub struct Saved {
     pub fingerprint: (usize, u128),
-    /// The number of records that are not pending.
-    pub settled: usize,
-    pub progress: Progress,
+    /// Of the units that are not simply pending.
+    pub fates: Vec<(Range<usize>, Fate)>,
+    /// By their positions in the chunk.
+    pub suspects: Vec<(usize, Suspect)>,
+    pub reach: Reach,
+    pub tally: Tally,
+}
+
+/// What the attempts at one chunk have come to.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Tally {
+    pub attempts: u32,
+    /// Attempts since the last that made progress: those that used up a retry, and those that did not.
+    pub stalls: u32,
+    pub waivers: u32,
+    /// Attempts in a row that were throttled, with nothing but controls accepted.
+    pub throttled: u32,
+    pub halvings: u32,
+    /// Whether any has failed units for good.
+    pub failed: bool,
+    /// Whether the last found that everything is refused, and whether as too large.
+    pub refused_all: bool,
+    pub all_too_large: bool,
 }
 
 #[derive(Debug, Default)]
@@ -48,24 +50,24 @@ pub struct ProgressTable {
 }
 
 impl ProgressTable {
-    pub fn take(&mut self, id: &[u8]) -> Option<Saved> {
-        self.chunks.remove(&hash(id)).map(|(_, saved)| saved)
+    pub fn is_empty(&self) -> bool {
+        self.chunks.is_empty()
+    }
+
+    pub fn take(&mut self, id: u128) -> Option<Saved> {
+        self.chunks.remove(&id).map(|(_, saved)| saved)
     }
 
     /// The host never says that it has given up on a chunk, so the oldest make room.
     #[inline(never)]
-    pub fn put(&mut self, id: &[u8], saved: Saved) -> Result<(), NoMemory> {
+    pub fn put(&mut self, id: u128, saved: Saved) -> Result<(), NoMemory> {
         if self.chunks.len() >= CAPACITY {
             let oldest = self.chunks.values().map(|(put, _)| *put).min().unwrap_or(0);
             self.chunks.retain(|_, (put, _)| *put >= oldest + CAPACITY / 16);
         }
         self.chunks.try_reserve(1)?;
-        self.chunks.insert(hash(id), (self.puts, saved));
+        self.chunks.insert(id, (self.puts, saved));
         self.puts += 1;
         Ok(())
     }
-}
-
-fn hash(id: &[u8]) -> u128 {
-    xxhash_rust::xxh3::xxh3_128(id)
 }

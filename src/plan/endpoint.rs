@@ -1,77 +1,159 @@
 //! All that the flushes of one output know about their destination.
 
+use super::history::{History, Ticket};
 use super::limit::Limit;
 use super::ratio::Ratios;
+use super::refusals::Refusal;
+use super::window::Window;
 use crate::size::{Measure, Size};
+use crate::verdict::{Cause, Status};
 
-/// A request's number, and that of the latest known to be accepted when it started.
-#[derive(Clone, Copy)]
-pub struct Ticket {
-    number: u64,
-    pub accepted_before: u64,
-}
+/// For how many accepted requests refusals are distrusted, once they have come at random.
+const NOISE_LASTS: u64 = 256;
+/// Failures in a row that lower the limit, where they did not say "too large".
+const FAILURES_TO_LOWER: u32 = 3;
+/// Refusals in a row that teach anything, where they come at random.
+const REFUSALS_THROUGH_NOISE: u32 = 6;
 
 #[derive(Debug)]
 pub struct Endpoint {
-    pub limit: Limit,
-    pub ratios: Ratios,
+    pub history: History,
+    pub window: Window,
+    pub(super) limit: Limit,
+    pub(super) ratios: Ratios,
     /// Whether a flush is trying a size that may be refused. One at a time is enough.
-    pub exploring: bool,
-    /// Requests are numbered from 1 as they start, since replies can overtake each other.
-    pub started: u64,
-    /// The latest to start of the requests accepted, and the largest size by each measure.
-    accepted: u64,
-    pub largest: Size,
-    /// The value of `started` when the destination last seemed to refuse everything.
-    pub refusing_at: Option<u64>,
-    /// Records larger than this go alone, since one has been oversized.
-    pub isolate_above: usize,
+    pub(super) exploring: bool,
+    /// How a request over the learned limit fails.
+    symptom: Cause,
+    /// The smallest of the failures that were not believed since one as large was accepted, and
+    /// their number.
+    doubted: Option<(Size, u32)>,
+    noisy_until: u64,
     /// Whether the output compresses when it sends, so that a formatted body is not yet its size.
-    pub compresses_late: bool,
+    compresses_late: bool,
     /// The learned limit as last logged, and as last reported to the host.
     logged: Size,
     reported: Size,
+    /// The latest statuses that were logged as unexplained.
+    unexplained: [Option<Status>; 8],
+}
+
+/// What came of blaming a failure on its size.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Lesson {
+    Doubted,
+    Learned,
+    /// As much was accepted before, so the limit has fallen.
+    Lowered,
 }
 
 impl Endpoint {
     pub const fn new() -> Self {
         Self {
+            history: History::new(),
+            window: Window::new(),
             limit: Limit::new(),
             ratios: Ratios::new(),
             exploring: false,
-            started: 0,
-            accepted: 0,
-            largest: Size { body: 0, raw: 0, records: 0 },
-            refusing_at: None,
-            isolate_above: usize::MAX,
+            symptom: Cause::TooLarge,
+            doubted: None,
+            noisy_until: 0,
             compresses_late: false,
             logged: Size::UNLIMITED,
             reported: Size::UNLIMITED,
+            unexplained: [None; 8],
         }
     }
 
-    pub fn start_request(&mut self) -> Ticket {
-        self.started += 1;
-        Ticket { number: self.started, accepted_before: self.accepted }
+    /// The largest size not known to be refused.
+    pub fn bound(&self) -> Size {
+        self.limit.safe().bound
     }
 
-    /// A request was accepted. `lone` is the size of its record, if it had only one.
-    pub fn on_accepted(&mut self, ticket: Ticket, size: Size, lone: Option<usize>) {
-        self.limit.on_accepted(size);
-        self.accepted = self.accepted.max(ticket.number);
-        self.largest = self.largest.max(size);
-        self.isolate_above = self.isolate_above.max(lone.unwrap_or(0));
+    /// The largest size known to fit, for the measures that are limited.
+    pub fn learned(&self) -> Size {
+        self.limit.learned()
     }
 
-    pub fn is_refusing(&self) -> bool {
-        self.refusing_at.is_some_and(|at| self.accepted <= at)
+    /// Whether a probe that fails in this way has met the limit.
+    pub fn is_symptom(&self, cause: Cause) -> bool {
+        cause == self.symptom || cause == Cause::TooLarge
     }
 
-    /// The destination refused a record of `size` bytes for a fault of its own.
-    pub fn on_oversized(&mut self, size: usize) {
-        if size <= self.isolate_above {
-            self.isolate_above = size / 2;
+    /// Whether requests have lately been refused whatever their size.
+    pub fn is_noisy(&self) -> bool {
+        self.history.acceptances() < self.noisy_until
+    }
+
+    pub fn compresses_late(&self) -> bool {
+        self.compresses_late
+    }
+
+    pub fn on_compressed_late(&mut self) {
+        self.compresses_late = true;
+    }
+
+    /// `unit` is as [`History::on_accepted`] takes it.
+    pub fn on_accepted(&mut self, ticket: Ticket, size: Size, unit: usize) {
+        let was_doubted = self.doubted.take_if(|(doubted, _)| doubted.raw <= size.raw).is_some();
+        if self.limit.on_accepted(size) || was_doubted {
+            self.history.on_wavered();
         }
+        self.history.on_accepted(ticket, size, unit);
+    }
+
+    /// All the units of a failed request have been accepted in smaller ones.
+    pub fn on_blamed(&mut self, refusal: &Refusal) -> Lesson {
+        let contradicts = self.limit.has_accepted(refusal.size);
+        let needed = match refusal.cause {
+            _ if self.is_noisy() => REFUSALS_THROUGH_NOISE,
+            cause if cause != Cause::TooLarge && contradicts => FAILURES_TO_LOWER,
+            _ => 1,
+        };
+        let (least, count) = self.doubted.take().unwrap_or((refusal.size, 0));
+        if refusal.size.fits(refusal.pieces) {
+            self.history.on_wavered();
+            return Lesson::Doubted;
+        }
+        if count + 1 < needed {
+            self.doubted = Some((least.min(refusal.size), count + 1));
+            return Lesson::Doubted;
+        }
+
+        self.limit.on_refused(refusal.size, refusal.pieces);
+        self.symptom = refusal.cause;
+        if contradicts {
+            self.history.on_lowered(refusal.pieces);
+        }
+        if contradicts { Lesson::Lowered } else { Lesson::Learned }
+    }
+
+    /// Refusals have come that no limit explains, so what earlier ones taught is void.
+    pub fn on_noise(&mut self) {
+        if !self.is_noisy() {
+            self.limit = Limit::new();
+        }
+        self.noisy_until = self.history.acceptances() + NOISE_LASTS;
+        self.history.on_wavered();
+    }
+
+    /// The refusal of a body of `size` named this limit. Returns whether that is believed: the
+    /// body must exceed it, on a measure by which nothing lately accepted does.
+    pub fn on_named(&mut self, size: Size, limit: usize) -> bool {
+        let largest = self.history.largest();
+        let explains = |&measure: &Measure| size[measure] > limit && largest[measure] <= limit;
+        let measure = [Measure::Body, Measure::Raw].into_iter().find(explains);
+        measure.inspect(|&measure| self.limit.on_named(measure, limit)).is_some()
+    }
+
+    /// Whether this status is new among those that no rule explains.
+    pub fn on_unexplained(&mut self, status: Status) -> bool {
+        let is_new = !self.unexplained.contains(&Some(status));
+        if is_new {
+            self.unexplained.rotate_right(1);
+            self.unexplained[0] = Some(status);
+        }
+        is_new
     }
 
     /// The learned limit if it is new to the host, and whether it moved enough to be logged.

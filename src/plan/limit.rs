@@ -81,25 +81,29 @@ impl Limit {
         (size != self.safe().size).then_some(Aim { size, bound: self.bound })
     }
 
-    pub fn on_accepted(&mut self, size: Size) {
+    pub fn has_accepted(&self, size: Size) -> bool {
+        size.fits(self.accepted)
+    }
+
+    /// Returns whether as much had been refused.
+    pub fn on_accepted(&mut self, size: Size) -> bool {
         self.accepted_requests += 1;
-        if size.fits(self.accepted) {
-            return;
+        if self.has_accepted(size) {
+            return false;
         }
+        let repeats = self.refusals().any(|refused| refused.fits(size));
         self.accepted = self.accepted.max(size);
         if self.refusals().any(|refused| refused.fits(self.accepted)) {
             self.refusals = [None; KEPT_REFUSALS];
         }
         self.blame();
+        repeats
     }
 
     /// A request of size `refused` was refused, and then its records were accepted in requests
-    /// no larger than `pieces`.
+    /// no larger than `pieces`, which is smaller.
     pub fn on_refused(&mut self, refused: Size, pieces: Size) {
-        if refused.fits(pieces) {
-            return;
-        }
-        if refused.fits(self.accepted) {
+        if self.has_accepted(refused) {
             self.accepted = pieces;
             self.refusals = [None; KEPT_REFUSALS];
         }

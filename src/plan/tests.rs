@@ -2,9 +2,10 @@
 
 use super::limit::{Aim, Limit};
 use super::ratio::Ratios;
-use super::{Endpoint, Halving, Tag};
-use crate::chunk::Index;
+use super::window::Window;
+use super::{Endpoint, Lineup, Refusals, Tag};
 use crate::size::{Measure, Size};
+use crate::{Cause, Records, Units};
 
 fn plain(body: usize) -> Size {
     Size { body, raw: body, records: body / 100 }
@@ -153,16 +154,16 @@ fn chunk(sizes: &[u8]) -> Vec<u8> {
     sizes.iter().flat_map(record).collect()
 }
 
+fn lineup(chunk: &[u8]) -> Lineup<Records<'_>> {
+    let mut lineup = Lineup::new(Records::scan(chunk, false).unwrap());
+    lineup.push(0..lineup.units.count()).unwrap();
+    lineup
+}
+
 /// Where the pieces of one halving end.
 fn halves(sizes: &[u8]) -> Vec<usize> {
-    let (chunk, mut halving) = (chunk(sizes), Halving::default());
-    halving.halve(&Index::scan(&chunk, false).unwrap(), &(0..sizes.len()), None, 1, 16).unwrap();
-    let next = || {
-        let end = halving.is_active().then(|| halving.end())?;
-        halving.advance(end);
-        Some(end)
-    };
-    std::iter::from_fn(next).collect()
+    let parts = lineup(&chunk(sizes)).halve(&(0..sizes.len()), true).parts;
+    parts.into_iter().filter(|part| !part.is_empty()).map(|part| part.end).collect()
 }
 
 #[test]
@@ -172,35 +173,53 @@ fn a_range_is_halved_at_the_nearest_boundary_or_around_a_third_of_it() {
     assert_eq!(halves(&[10, 20, 10, 10, 10]), [2, 5]);
     assert_eq!(halves(&[10, 21, 10, 10, 10]), [1, 2, 5]);
     assert_eq!(halves(&[10, 10, 10, 200]), [3, 4]);
-    assert_eq!(halves(&[10, 200, 11]), [1, 3]);
+    assert_eq!(halves(&[10, 20, 11]), [1, 3]);
+    assert_eq!(halves(&[10, 200, 11]), [1, 2, 3]);
 }
 
 #[test]
-fn cutting_on_both_sides_of_a_record_is_two_halvings() {
-    for (sizes, depth) in [([10, 200, 10, 10], 3), ([200, 10, 10, 10], 2)] {
-        let (chunk, mut halving) = (chunk(&sizes), Halving::default());
-        halving.halve(&Index::scan(&chunk, false).unwrap(), &(0..4), None, 2, 16).unwrap();
-        assert_eq!(halving.depth(), depth);
+fn scattered_units_line_up_as_neighbours() {
+    let chunk = chunk(&[10, 20, 30, 40, 50, 60]);
+    let mut lineup = Lineup::new(Records::scan(&chunk, false).unwrap());
+    [4..6, 0..1, 2..3].into_iter().for_each(|run| lineup.push(run).unwrap());
+
+    assert_eq!(Vec::from_iter(lineup.runs(1..4)), [5..6, 0..1, 2..3]);
+    assert_eq!((lineup.weight(&(1..3)), lineup.end_within(&(1..4), 99)), (70, 3));
+    assert_eq!(lineup.first_larger(2..4, 10), Some(3));
+}
+
+#[test]
+fn a_failure_is_blamed_on_size_only_once_its_units_were_accepted() {
+    for set_aside in [false, true] {
+        let mut refusals = Refusals::default();
+        refusals.open(&(0..8), Cause::TooLarge, plain(2000), 2000).unwrap();
+        refusals.open(&(0..4), Cause::TooLarge, plain(1000), 1000).unwrap();
+        assert!(refusals.on_accepted(&(0..2), plain(600)).is_none());
+        if set_aside {
+            refusals.on_set_aside(&(2..3));
+        }
+
+        let blamed = refusals.on_accepted(&(2..8), plain(500));
+        let sizes = blamed.map(|refusal| (refusal.size, refusal.pieces));
+        assert_eq!(sizes, (!set_aside).then_some((plain(1000), plain(600))));
     }
 }
 
 #[test]
-fn a_refusal_is_blamed_on_size_only_once_its_records_were_accepted() {
-    let chunk = chunk(&[250; 4]);
-    let index = Index::scan(&chunk, false).unwrap();
-    for (accepted, refused_alone) in [(true, false), (true, true), (false, false)] {
-        let mut halving = Halving::default();
-        halving.halve(&index, &(0..4), Some(plain(1000)), 1, 16).unwrap();
-        if accepted {
-            halving.on_accepted(plain(500));
-        }
-        assert_eq!(halving.advance(2), None);
-        if refused_alone {
-            halving.on_refused_alone();
-        }
-
-        let blamed = accepted && !refused_alone;
-        assert_eq!(halving.advance(4), blamed.then_some((plain(1000), plain(500))));
-        assert_eq!([899, 900].map(|weight| halving.is_hopeless(weight)), [false, blamed]);
-    }
+fn the_window_opens_only_while_requests_wait_and_halves_under_strain() {
+    let mut window = Window::new();
+    let mut room = |change: &dyn Fn(&mut Window)| {
+        change(&mut window);
+        let room = (0..)
+            .take_while(|_| window.has_room(16).then(|| window.on_started(1)).is_some())
+            .count();
+        window.on_ended(room, room);
+        room
+    };
+    let (near, far) =
+        (|w: &mut Window| w.on_accepted(false, 16), |w: &mut Window| w.on_accepted(true, 16));
+    assert_eq!([room(&near), room(&far), room(&far), room(&near)], [1, 4, 7, 6]);
+    assert_eq!([room(&Window::on_strained), room(&far)], [3, 4]);
+    assert_eq!(room(&|window| (0..20).for_each(|_| far(window))), 16);
+    assert_eq!(room(&|window| window.on_started(32 << 20)), 0);
 }

@@ -160,9 +160,14 @@ fn opentelemetry() {
         (
             grpc(
                 11,
-                "message%20length%20too%20large:%20found%209%20bytes,%20the%20limit%20is:%208%20bytes",
+                "message%20length%20too%20large:%20found%209000%20bytes,%20the%20limit%20is:%208000%20bytes",
             ),
-            TooLarge(Some(8)),
+            TooLarge(Some(8000)),
+        ),
+        (grpc(8, "gRPC message exceeds maximum size 4194304: 5000000"), TooLarge(Some(4_194_304))),
+        (
+            http(503, "received message larger than max (5000000 vs. 4194304)"),
+            TooLarge(Some(4_194_304)),
         ),
         (grpc(14, "unavailable"), Unknown),
     ];
@@ -178,7 +183,7 @@ fn stackdriver() {
     );
     let replies = [
         (http(400, GOOGLE), TooLarge(Some(10_485_760))),
-        (http(400, entry), Stored(100, 1)),
+        (http(400, entry), Unknown),
         (http(400, &two), Stored(100, 2)),
     ];
     check("stackdriver", (NONE, 10_485_760, NONE), &replies);
@@ -205,14 +210,26 @@ fn gcloud_pubsub() {
 }
 
 #[test]
-fn only_a_whole_number_is_taken_for_a_limit() {
-    for rest in ["1,048,576 bytes", "4.5MB", "104", "none", "99999999999999999999999 bytes"] {
+fn a_named_limit_is_read_with_its_unit() {
+    let limits = [
+        ("1048576 bytes", Some(1_048_576)),
+        ("1,048,576 bytes", Some(1_048_576)),
+        ("1 MB", Some(1_000_000)),
+        ("4.5MB.", Some(4_500_000)),
+        ("512%20KiB", Some(524_288)),
+        ("10485760\"}", Some(10_485_760)),
+        ("1 megaoctet", None),
+        ("5000 events", None),
+        ("1,5 MB", None),
+        ("1.", None),
+        ("10485", None),
+        ("none", None),
+        ("99999999999999999999999 bytes", None),
+    ];
+    for (rest, limit) in limits {
         let text = format!("Request size exceeded {rest}");
-        assert_eq!(
-            verdict(&Destination::new("http").unwrap(), http(413, &text), 0),
-            TooLarge(None),
-            "{rest}"
-        );
+        let verdict = verdict(&Destination::new("http").unwrap(), http(413, &text), 0);
+        assert_eq!(verdict, TooLarge(limit), "{rest}");
     }
 }
 
@@ -229,7 +246,7 @@ fn a_reset_suggests_a_smaller_request_unless_it_is_small_or_answered() {
 #[test]
 fn the_user_s_replies_come_first() {
     let mut destination = Destination::new("http").unwrap();
-    for value in ["400 Body too big", "429   \"over quota\"\r", "502"] {
+    for value in ["400 Body too big", "429   \"over quota\"\r", "502", "gRPC 3 too many points"] {
         destination.set("split_too_large_reply", value).unwrap();
     }
     let far = " ".repeat(1_000_000) + "body too big";
@@ -244,6 +261,8 @@ fn the_user_s_replies_come_first() {
         (http(429, "over quota"), TooLarge(None)),
         (http(429, "slow down"), BackOff),
         (http(502, ""), TooLarge(None)),
+        (grpc(3, "too many points"), TooLarge(None)),
+        (grpc(9, "too many points"), Unknown),
     ];
     for (reply, expected) in replies {
         assert_eq!(verdict(&destination, reply, 0), expected, "{}", reply.status);

@@ -20,9 +20,9 @@ fn a_refusal_wins_over_a_higher_ceiling_and_is_logged_once() {
     let learned = output.limits.last().unwrap();
     assert!((95_000..=100_000).contains(&learned.body) && *learned == bytes(learned.body));
     assert_eq!(output.lines().len(), 1);
-    assert!(
-        output.lines()[0].contains(&format!("'split_max_body_size {}'", output.limits[0].body))
-    );
+    let line = &output.lines()[0];
+    assert!(line.contains(&format!("takes at least {} bytes", output.limits[0].body)), "{line}");
+    assert!(!line.contains("split_max"), "a lower bound is no ceiling to set");
 }
 
 #[test]
@@ -92,7 +92,7 @@ fn a_limit_on_records_is_told_from_one_on_bytes() {
     let learned = output.limits.last().unwrap();
     assert!((450..=500).contains(&learned.records), "{learned:?}");
     assert_eq!(*learned, Size { records: learned.records, ..Size::UNLIMITED });
-    assert!(output.lines().last().unwrap().contains("split_max_records"));
+    assert!(output.lines().last().unwrap().contains(" records a request"));
 }
 
 #[test]
@@ -105,7 +105,7 @@ fn a_refusal_that_one_record_explains_teaches_no_limit() {
     assert!(output.limits.is_empty());
 
     // From now on such records go alone, until their size is seen to be taken.
-    assert_eq!(output.flush(&with_large(5000, &[99], 35_000), &remembering(&state)).1.requests, 4);
+    assert_eq!(output.flush(&with_large(5000, &[99], 45_000), &remembering(&state)).1.requests, 4);
     let fair = with_large(5000, &[99], 25_000);
     assert_eq!([(); 2].map(|()| output.flush(&fair, &remembering(&state)).1.requests), [3, 1]);
 }
@@ -116,10 +116,10 @@ fn one_stray_refusal_is_soon_forgotten() {
     let mut output =
         Recorder::new(|_, _| unless(strays.replace(strays.get().saturating_sub(1)) > 0));
     output.flush(&chunk, &remembering(&state));
-    strays.set(6);
-    let requests = [(); 2].map(|()| output.flush(&chunk, &remembering(&state)).1.requests);
+    strays.set(1);
+    let requests = [(); 3].map(|()| output.flush(&chunk, &remembering(&state)).1.requests);
 
-    assert!(requests[0] <= 14 && requests[1] == 1, "{requests:?}");
+    assert!(requests[0] <= 4 && requests[2] == 1, "{requests:?}");
 }
 
 #[test]

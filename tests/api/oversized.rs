@@ -52,56 +52,61 @@ fn with_dropping_off_the_rest_is_sent_and_the_chunk_fails() {
     output.assert_delivered(10, &[4]);
 }
 
+/// Another chunk of the same output is delivered.
+fn other_traffic(state: &State) {
+    let other = Options { chunk_id: Some(b"other"), ..remembering(state) };
+    assert_eq!(refusing(&[]).flush(&uniform(8, 100), &other).0, FlushResult::Ok);
+}
+
 #[test]
-fn a_lone_record_is_its_own_fault_only_if_it_is_large_or_nothing_is_remembered() {
-    let overhead = record(0, 1000).len() - 1000;
-    for (size, with_state, dropped) in [(1000, false, 1), (65_535, true, 0), (65_536, true, 1)] {
+fn one_refusal_condemns_a_record_only_if_nothing_is_remembered() {
+    for size in [1000, 3_000_000] {
+        let stats = |options: &Options| Recorder::limited(0).flush(&record(0, size), options).1;
+        assert_eq!(stats(&Options::default()).records_dropped, 1);
+        assert_eq!(stats(&remembering(&State::new())).records_pending, 1);
+    }
+}
+
+#[test]
+fn a_record_is_oversized_once_it_is_refused_on_both_sides_of_an_acceptance() {
+    for (size, offers) in [(40_000, 10), (400_000, 6), (900_000, 3)] {
         let state = State::new();
-        let options = if with_state { remembering(&state) } else { Options::default() };
-        let (result, stats) = Recorder::limited(0).flush(&record(0, size - overhead), &options);
+        let mut output = Recorder::limited(30_000);
+        let (result, stats) = output.flush(&with_large(10, &[4], size), &remembering(&state));
         assert_eq!(
-            (result == FlushResult::Ok, stats.records_dropped, stats.requests),
-            (dropped == 1, dropped, 1)
+            (result, stats.records_dropped, stats.requests),
+            (FlushResult::Ok, 1, 3 + offers)
         );
+        output.assert_delivered(10, &[4]);
+
+        // That is a precedent for any as large, wherever it lies.
+        let (_, stats) = output.flush(&with_large(10, &[7, 8, 9], size), &remembering(&state));
+        assert_eq!((stats.records_dropped, stats.requests), (3, 5));
     }
 }
 
 #[test]
-fn a_record_may_be_the_largest_yet_on_either_measure() {
-    for (size, raw_size, dropped) in
-        [(100_001, 200_000, 1), (100_000, 200_001, 1), (100_000, 200_000, 0)]
-    {
+fn a_named_limit_condemns_at_once_unless_an_acceptance_contradicts_it() {
+    for (accepted, dropped) in [(20_000, 1), (40_000, 0)] {
         let state = State::new();
-        let flush = |sizes, outcome| {
-            let mut output = Recorder::new(|_, body| {
-                (body.size, body.raw_size) = sizes;
-                outcome
-            });
-            output.flush(&record(0, 10), &remembering(&state)).1
-        };
-        flush((100_000, 200_000), Outcome::Sent);
-        assert_eq!(flush((size, raw_size), Outcome::TooLarge).records_dropped, dropped);
+        Recorder::limited(usize::MAX).flush(&record(0, accepted), &remembering(&state));
+        let mut output = Recorder::new(|_, body| {
+            body.limit = Some(30_000);
+            Outcome::TooLarge
+        });
+        let (_, stats) = output.flush(&record(0, 50_000), &remembering(&state));
+        assert_eq!((stats.records_dropped, stats.requests), (dropped, 1));
     }
 }
 
 #[test]
-fn one_held_record_does_not_make_the_destination_suspect_but_two_do() {
-    for (held, dropped) in [(1, 1), (2, 0)] {
-        let state = State::new();
-        let options = Options { chunk_id: None, ..remembering(&state) };
-        Recorder::limited(0).flush(&uniform(held, 10), &options);
-        assert_eq!(
-            Recorder::limited(0).flush(&record(0, 100_000), &options).1.records_dropped,
-            dropped
-        );
-    }
-}
+fn a_destination_that_has_changed_its_mind_needs_more_evidence() {
+    let (state, chunk) = (State::new(), with_large(10, &[4], 900_000));
+    Recorder::limited(0).flush(&record(0, 5000), &remembering(&state));
+    Recorder::limited(usize::MAX).flush(&record(0, 5000), &remembering(&state));
 
-#[test]
-fn the_refusal_of_a_record_that_is_much_of_its_chunk_is_not_repeated_for_the_rest() {
-    let mut output = Recorder::limited(100_000);
-    output.flush(&with_large(600, &[0], 120_000), &Options::default());
-    assert_eq!(output.counts(), [600, 1, 299, 300]);
+    let mut output = Recorder::limited(30_000);
+    assert_eq!(output.flush(&chunk, &remembering(&state)).1.records_pending, 1);
 }
 
 #[test]
@@ -113,29 +118,50 @@ fn a_large_record_of_a_size_accepted_before_is_held() {
 }
 
 #[test]
-fn a_small_record_is_dropped_once_it_is_refused_again_after_an_acceptance() {
-    for bad in [&[0][..], &[20], &[20, 21], &[3, 40]] {
+fn a_record_like_the_others_is_never_oversized() {
+    for bad in [&[0][..], &[20], &[20, 21], &[3, 40], &[0, 1, 2, 3]] {
+        let (state, chunk) = (State::new(), uniform(64, 100));
         let mut output = refusing(bad);
-        let (result, stats) = output.flush(&uniform(64, 100), &Options::default());
+        let mut results = (0..6).map(|_| output.flush(&chunk, &remembering(&state)).0);
+        let last = results.find(|&result| result != FlushResult::Retry);
+        assert_eq!(last, Some(FlushResult::Error), "{bad:?}: {:?}", output.counts());
 
-        assert_eq!((result, stats.records_dropped), (FlushResult::Ok, bad.len()));
-        output.assert_delivered(64, bad);
+        let mut delivered = output.delivered();
+        delivered.sort_unstable();
+        assert_eq!(delivered, Vec::from_iter((0..64).filter(|id| !bad.contains(id))));
+        assert_eq!(output.oversized, []);
     }
 }
 
 #[test]
 fn a_record_held_at_the_end_waits_for_other_traffic() {
-    let (state, chunk) = (State::new(), uniform(8, 100));
+    let (state, chunk) = (State::new(), with_large(8, &[7], 900_000));
     let mut output = refusing(&[7]);
-    for _ in 0..3 {
-        let (result, stats) = output.flush(&chunk, &remembering(&state));
-        assert_eq!((result, stats.records_pending), (FlushResult::Retry, 1));
-    }
-    refusing(&[]).flush(&chunk, &Options { chunk_id: Some(b"other"), ..remembering(&state) });
+    let results = [(); 3].map(|()| {
+        let result = output.flush(&chunk, &remembering(&state)).0;
+        other_traffic(&state);
+        result
+    });
 
-    let (result, stats) = output.flush(&chunk, &remembering(&state));
-    assert_eq!((result, stats.records_dropped, stats.requests), (FlushResult::Ok, 1, 1));
+    assert_eq!(results, [FlushResult::Retry, FlushResult::Retry, FlushResult::Ok]);
     output.assert_delivered(8, &[7]);
+    assert_eq!(output.oversized[0].id, 7);
+}
+
+#[test]
+fn a_held_record_gets_the_plugin_s_verdict_when_waiting_cannot_help() {
+    let attempts = |options: fn(Options) -> Options| {
+        let state = State::new();
+        let mut output = Recorder::limited(30_000);
+        let mut results =
+            (0..9).map(|_| output.flush(&record(0, 40_000), &options(remembering(&state))).0);
+        let attempts = results.position(|result| result == FlushResult::Error).map(|last| last + 1);
+        assert_eq!(output.oversized, []);
+        attempts
+    };
+    assert_eq!(attempts(|options| options), Some(3));
+    assert_eq!(attempts(|options| Options { max_attempts: 2, ..options }), Some(2));
+    assert_eq!(attempts(|options| Options { closing: true, ..options }), Some(1));
 }
 
 #[test]
@@ -146,16 +172,6 @@ fn a_run_of_oversized_records_does_not_block_those_behind_it() {
 
     assert_eq!((result, stats.records_dropped), (FlushResult::Ok, 30));
     output.assert_delivered(530, &(0..30).collect::<Vec<_>>());
-}
-
-#[test]
-fn a_run_of_refused_records_like_the_others_is_passed_in_later_attempts() {
-    let (state, chunk, bad) = (State::new(), uniform(200, 100), [0, 1, 2, 3]);
-    let mut output = refusing(&bad);
-    let results = [(); 2].map(|()| output.flush(&chunk, &remembering(&state)).0);
-
-    assert_eq!(results, [FlushResult::Retry, FlushResult::Ok]);
-    output.assert_delivered(200, &bad);
 }
 
 #[test]

@@ -105,7 +105,10 @@ fn each_record_has_one_fate_in_order_and_under_its_own_group() {
             .collect();
         fates.extend(output.oversized.iter().map(place));
         fates.sort_unstable();
-        assert_eq!(fates.len(), settled, "seed {seed}");
+        // The others were given up after they were refused alone.
+        let given_up =
+            output.lines().iter().filter(|line| line.contains("waiting cannot help")).count();
+        assert_eq!(fates.len() + given_up, settled, "seed {seed}");
         assert!(fates.is_sorted_by(|a, b| a < b), "seed {seed}: a record has two fates");
         assert!(
             fates.iter().all(|fate| expected.iter().any(|record| place(record) == *fate)),
@@ -132,7 +135,11 @@ fn each_record_has_one_fate_in_order_and_under_its_own_group() {
             outcome => outcome == RetryLater,
         };
         if !options.partition && !output.requests.iter().any(overtaken) {
-            assert!(output.delivered().is_sorted(), "seed {seed}");
+            let trace = output
+                .requests
+                .iter()
+                .map(|request| (request.records[0].id, request.records.len(), request.outcome));
+            assert!(output.delivered().is_sorted(), "seed {seed}: {:?}", Vec::from_iter(trace));
         }
     }
 }

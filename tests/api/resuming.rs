@@ -74,18 +74,19 @@ fn other_bytes_under_the_same_id_start_over_and_are_no_progress() {
 }
 
 #[test]
-fn other_partitions_of_the_same_bytes_start_over() {
+fn progress_holds_when_the_same_bytes_get_other_keys() {
     let (state, chunk) = (State::new(), uniform(20, 10));
     let options = Options { partition: true, ..remembering(&state) };
     let mut output = scripted(&[Outcome::Sent, Outcome::Retry]);
     output.key_of = |id| Some(if id % 2 == 0 { b"a" } else { b"b" });
     output.flush(&chunk, &options);
     output.key_of = |id| Some(if id % 4 == 0 { b"a" } else { b"b" });
-    assert_eq!(output.flush(&chunk, &options).1.records_sent, 20);
+    assert_eq!(output.flush(&chunk, &options).1.records_sent, 10);
+    assert_eq!(output.delivered(), Vec::from_iter((0..20).step_by(2).chain((1..20).step_by(2))));
 }
 
 #[test]
-fn other_boundaries_between_partitions_start_over() {
+fn keys_are_read_anew_on_each_attempt() {
     let (state, chunk) = (State::new(), uniform(20, 10));
     let options = Options { partition: true, ..remembering(&state) };
     scripted(&[Outcome::Retry]).flush(&chunk, &options);

@@ -130,7 +130,7 @@ fn under_an_unknown_limit_the_string_is_halved() {
     let mut output = Recorder::limited(100_000);
     let (_, stats) = output.flush(&with_large(10, &[5], 700_000), &truncating(usize::MAX));
 
-    output.assert_delivered(10, &[]);
+    assert_eq!(output.delivered(), [0, 1, 2, 3, 4, 6, 7, 8, 9, 5]);
     assert_eq!(stats.records_truncated, 1);
     assert!(output.with(Outcome::Sent).any(|request| request.chunk.len() / 1000 == 87));
 }

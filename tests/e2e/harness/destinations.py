@@ -27,9 +27,30 @@ def grpc_status(code: int, message: str = "") -> Reply:
     return Reply(200, bytes(5), headers, trailers={"grpc-status": "0"})
 
 
+_BULK_ERRORS = {
+    400: "mapper_parsing_exception",
+    409: "version_conflict_engine_exception",
+    429: "es_rejected_execution_exception",
+    503: "unavailable_shards_exception",
+}
+
+
+def _bulk_item(number: int, status: int) -> object:
+    item: dict[str, object] = {"_index": "fluent-bit", "_id": f"{number:020}"}
+    if status >= 400:
+        reason = f"failed to parse field [log]. Preview of field's value: 'secret-{number}'"
+        item |= {"status": status, "error": {"type": _BULK_ERRORS[status], "reason": reason}}
+    else:
+        shards = {"total": 2, "successful": 1, "failed": 0}
+        item |= {"_version": 1, "result": "created", "_shards": shards, "_seq_no": number}
+        item |= {"_primary_term": 1, "status": status}
+    return {"create": item}
+
+
 def bulk_reply(*statuses: int) -> Reply:
-    items = [{"create": {"status": status}} for status in statuses]
-    body = {"errors": any(status >= 400 for status in statuses), "took": 1, "items": items}
+    """An item for each status, as long as OpenSearch writes it."""
+    items = [_bulk_item(number, status) for number, status in enumerate(statuses)]
+    body = {"took": 1, "errors": any(status >= 400 for status in statuses), "items": items}
     return Reply(200, json.dumps(body, separators=(",", ":")).encode())
 
 
@@ -50,6 +71,8 @@ class Destination:
     compression: str | None = "gzip"
     """The value of `compress` that turns it on, if the output has one."""
     accepted: Reply = field(default=Reply(200))
+    itemized: Callable[[int], Reply] | None = None
+    """In place of `accepted`, for a service whose reply grows with the number of records."""
     too_large: Callable[[int, int], Reply] = lambda size, limit: Reply(413)
     unavailable: Reply = field(default=Reply(503))
     tls: bool = False
@@ -60,6 +83,9 @@ class Destination:
 
     def __str__(self) -> str:
         return self.id
+
+    def acceptance(self, count: int) -> Reply:
+        return self.itemized(count) if self.itemized else self.accepted
 
     def output(self, port: int, folder: Path) -> Section:
         credentials = sandbox.google_credentials(folder) if self.port else None
@@ -146,7 +172,7 @@ LOKI = Destination(
         500, f"rpc error: code = ResourceExhausted desc = {_over_grpc_limit(size, limit)}".encode()
     ),
 )
-ES = Destination("es", "es", formats.bulk, {"suppress_type_name": "on"}, accepted=bulk_reply(201))
+ES = Destination("es", "es", formats.bulk, {"suppress_type_name": "on"}, accepted=bulk_reply(201), itemized=lambda count: bulk_reply(*[201] * count))
 OPENSEARCH = replace(
     ES,
     id="opensearch",

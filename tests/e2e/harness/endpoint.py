@@ -63,7 +63,7 @@ def every(period: int, reply: Reply) -> Script:
 
 
 class Endpoint:
-    """`limit` is on wire bytes. It and `script` may be changed at any time."""
+    """`limit` is on wire bytes. It, `script` and `latency` may be changed at any time."""
 
     def __init__(
         self,
@@ -73,14 +73,19 @@ class Endpoint:
         limit: int | None = None,
         script: Script | None = None,
         screen: Callable[[Request], Reply | None] | None = None,
+        latency: float = 0,
+        forgets_after: float | None = None,
     ) -> None:
+        self.latency = latency
+        self.most_at_once = 0
+        self._at_once = 0
         self.destination, self.limit, self.script = destination, limit, script
         self.uploads: list[Upload] = []
         self._folder = folder
         self._lock = threading.Lock()
         protocol = "h2" if destination.http2 else "http/1.1"
         tls = sandbox.server_tls(protocol) if destination.tls else None
-        self.server = Server(self._handle, port=destination.port, tls=tls, screen=screen)
+        self.server = Server(self._handle, port=destination.port, tls=tls, screen=screen, forgets_after=forgets_after)
 
     def output(self, **keys: object) -> Section:
         """The output section that sends here."""
@@ -114,10 +119,16 @@ class Endpoint:
                 return reply
         upload = Upload(request, self.destination)
         with self._lock:
+            self._at_once += 1
+            self.most_at_once = max(self.most_at_once, self._at_once)
             try:
-                return self._judge(upload)
+                reply = self._judge(upload)
             finally:
                 self.uploads.append(upload)
+        time.sleep(max(0, upload.time + self.latency - time.monotonic()))
+        with self._lock:
+            self._at_once -= 1
+        return reply
 
     def _judge(self, upload: Upload) -> Reply:
         limit, script = self.limit, self.script
@@ -128,7 +139,7 @@ class Endpoint:
             return reply
         assert upload.entries, "a request holds no record"
         upload.stored = upload.entries
-        return self.destination.accepted
+        return self.destination.acceptance(len(upload.stored))
 
 
 class Endpoints:

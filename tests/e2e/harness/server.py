@@ -6,6 +6,7 @@ import socket
 import ssl
 import struct
 import threading
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from io import BufferedReader
@@ -45,6 +46,9 @@ class Server:
     `screen` sees an HTTP/1.1 request before its body. If it gives a reply, that is sent and the
     connection is reset in mid-upload. Such a server has a narrow receive window, as a distant
     one has; otherwise loopback would swallow the whole upload first.
+
+    `forgets_after` is the seconds after which an idle HTTP/1.1 connection is forgotten, as by a
+    load balancer: the client is told nothing, and its next request there is reset.
     """
 
     def __init__(
@@ -54,7 +58,9 @@ class Server:
         port: int = 0,
         tls: ssl.SSLContext | None = None,
         screen: Callable[[Request], Reply | None] | None = None,
+        forgets_after: float | None = None,
     ) -> None:
+        self._forgets_after = forgets_after
         self._handle, self._tls, self._screen = handle, tls, screen
         self._faults: list[Exception] = []
         self._listener = socket.socket()
@@ -63,7 +69,7 @@ class Server:
             self._listener.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 16384)
             self._listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_MAXSEG, 1400)
         self._listener.bind(("127.0.0.1", port))
-        self._listener.listen(128)
+        self._listener.listen(1024)
         self.port: int = self._listener.getsockname()[1]
         self._acceptor = threading.Thread(target=self._accept, daemon=True)
         self._acceptor.start()
@@ -102,7 +108,10 @@ class Server:
             return Reply(400, b"the test server could not handle this request")
 
     def _serve_http1(self, connection: socket.socket, reader: BufferedReader) -> None:
+        used = None
         while line := reader.readline():
+            if used and self._forgets_after and time.monotonic() > used + self._forgets_after:
+                return
             method, path, _ = line.decode().split(" ")
             headers = http.client.parse_headers(reader)
             request = Request(method, path, {key.lower(): value for key, value in headers.items()})
@@ -123,6 +132,7 @@ class Server:
             connection.sendall("\r\n".join([*lines, "", ""]).encode() + reply.body)
             if early:
                 return
+            used = time.monotonic()
 
     def _serve_http2(self, connection: socket.socket, reader: BufferedReader) -> None:
         peer = h2.connection.H2Connection(

@@ -1,0 +1,579 @@
+//! Acts on the verdict on a request.
+
+use std::ops::Range;
+
+use super::blame::Suspect;
+use super::queue::{Piece, Role};
+use super::report::Report;
+use super::truncate::Offence;
+use super::{Fate, Flush, Observer, Request};
+use crate::alloc::{NoMemory, TryGrow};
+use crate::plan::Lesson;
+use crate::size::Size;
+use crate::units::Units;
+use crate::verdict::{Answer, Cause, Exception, Exceptions, Fault, Verdict};
+use crate::{Event, Outcome};
+
+/// Requests in a row that a key gives up before the rest follow untried: one, and four more.
+const FAILURES_IN_A_ROW: u32 = 5;
+/// An attempt ends at this many throttled requests.
+const THROTTLES: u32 = 3;
+/// After this many throttled attempts, a size that was taken before is suspected all the same.
+const THROTTLED_ATTEMPTS: u32 = 2;
+
+impl<U: Units> Flush<'_, U> {
+    /// Takes back a request that [`next`](Self::next) gave, with what became of it.
+    #[inline(never)]
+    pub fn answer(
+        &mut self,
+        mut request: Request,
+        mut answer: Answer,
+        observer: &mut dyn Observer,
+    ) {
+        if self.marks.ended {
+            return;
+        }
+        if !(1..=request.records()).contains(&answer.size.records) {
+            Report::new(observer, self.options.tag)
+                .impossible_count(answer.size.records, request.records());
+            answer.size.records = request.records();
+            if !matches!(
+                answer.verdict,
+                Verdict::Failed(Fault { fatal: false, .. }) | Verdict::Stop
+            ) {
+                answer.verdict = Verdict::failed(Cause::Unknown, true);
+            }
+        }
+        let outcome = Outcome::of(&answer.verdict, answer.size.records);
+        let (size, requested) = (answer.size.body, answer.requested);
+        self.stats.requests += usize::from(requested);
+        self.or_stop(observer, |flush, observer| flush.settle(&mut request, &answer, observer));
+        if requested {
+            observer.event(Event::Request { outcome, size });
+        }
+    }
+
+    fn settle(
+        &mut self,
+        request: &mut Request,
+        answer: &Answer,
+        observer: &mut dyn Observer,
+    ) -> Result<(), NoMemory> {
+        let rest = self.land(request, answer.size.records);
+        let has_left_out = matches!(&answer.verdict, Verdict::Stored(exceptions) if exceptions.count(Exception::Rejected) > 0);
+        if !has_left_out && !matches!(request.piece.role, Role::Shortened(_)) {
+            let (slots, mut endpoint) = (&request.piece.slots, self.state.endpoint());
+            self.cutter.on_measured(&mut endpoint, &self.lineup, slots, answer.size);
+        }
+
+        match answer.verdict {
+            Verdict::Stored(ref exceptions) => {
+                self.on_stored(request, answer, exceptions, observer)?
+            }
+            // It went alone by the output's choice, but was held to the limits on several.
+            Verdict::Withheld { .. } if request.records() == 1 && !rest.is_empty() => {
+                self.queues[request.queue]
+                    .insert(Piece { role: Role::Half, ..request.piece.clone() })?;
+            }
+            Verdict::Withheld { limit } => {
+                self.on_withheld(request, answer.size, limit, observer)?
+            }
+            Verdict::Invalid if request.records() > 1 => {
+                self.halve(request.queue, &request.piece, 0)?
+            }
+            Verdict::Invalid => {
+                self.marks.invalid += 1;
+                self.set_aside(request, Fate::Failed);
+            }
+            Verdict::Failed(fault) => self.on_failed(request, answer.size, fault, observer)?,
+            Verdict::Stop => self.marks.stopped = true,
+        }
+
+        if !rest.is_empty() && (has_left_out || self.units().needs_copy(&request.runs)) {
+            let [taken, rest] =
+                [&request.piece.slots, &rest].map(|slots| self.lineup.weight(slots));
+            self.cutter.on_offered_in_vain(taken, rest, self.lineup.total_weight());
+        }
+        self.queues[request.queue].insert(request.piece.with(rest))
+    }
+
+    /// Takes a request out of flight, and returns the slots that it turned out not to hold.
+    fn land(&mut self, request: &mut Request, records: usize) -> Range<usize> {
+        self.state.endpoint().window.on_ended(1, request.weight);
+        self.in_flight -= 1;
+        self.in_flight_weight -= request.weight;
+        self.exploring -= usize::from(request.explores);
+        self.queues[request.queue].in_flight -= 1;
+
+        let slots = request.piece.slots.clone();
+        self.set_fate(slots.clone(), if request.repeat { Fate::Faulted } else { Fate::Pending });
+        request.piece.slots.end = slots.start + records;
+        request.weight = self.lineup.weight(&request.piece.slots);
+        request.piece.slots.end..slots.end
+    }
+
+    #[inline(never)]
+    fn on_stored(
+        &mut self,
+        request: &Request,
+        answer: &Answer,
+        exceptions: &Exceptions,
+        observer: &mut dyn Observer,
+    ) -> Result<(), NoMemory> {
+        let (before, slots) = (self.stats, &request.piece.slots);
+        let mut at = slots.start;
+        for (run, exception) in exceptions.runs() {
+            let [start, end] =
+                [run.start, run.end].map(|n| slots.start.saturating_add(n).clamp(at, slots.end));
+            self.set_fate(at..start, Fate::Stored);
+            let fate = if *exception == Exception::Later { Fate::Faulted } else { Fate::Rejected };
+            self.set_fate(start..end.max(start), fate);
+            at = end.max(start);
+        }
+        self.set_fate(at..slots.end, Fate::Stored);
+        let unplaced = exceptions.unplaced.min(self.stats.records_sent - before.records_sent);
+        self.stats.records_sent -= unplaced;
+        self.stats.records_dropped += unplaced;
+
+        let stored = self.stats.records_sent - before.records_sent;
+        let rejected = self.stats.records_dropped - before.records_dropped;
+        let deferred = slots.len() - stored - rejected;
+        let report = Report::new(observer, self.options.tag);
+        if rejected > 0 {
+            report.rejected(rejected, slots.len(), exceptions, answer.requested);
+        }
+        if let (Role::Shortened(shortening), 1) = (&request.piece.role, stored) {
+            self.stats.records_truncated += 1;
+            report.truncated(shortening.offence.size, answer.size);
+        }
+        if deferred > 0 {
+            self.marks.has_deferred |= exceptions.certain;
+            self.state.endpoint().window.on_strained();
+            if self.options.ordered {
+                self.queues[request.queue].closed = Some(Fate::Pending);
+            }
+        }
+
+        if deferred == slots.len() {
+            self.budget.on_failed();
+            self.refusals.on_set_aside(slots);
+        } else if answer.requested {
+            self.on_accepted(request, answer, deferred == 0)?;
+        } else {
+            self.refusals.on_set_aside(slots);
+        }
+        Ok(())
+    }
+
+    /// The destination is up, and takes a request of this size.
+    #[inline(never)]
+    fn on_accepted(
+        &mut self,
+        request: &Request,
+        answer: &Answer,
+        is_whole: bool,
+    ) -> Result<(), NoMemory> {
+        let (slots, size) = (&request.piece.slots, answer.size);
+        let is_shortened = matches!(request.piece.role, Role::Shortened(_));
+        self.budget.on_accepted();
+        self.cutter.on_accepted(request.weight);
+        self.queues[request.queue].check.on_accepted(request.ticket.number);
+        self.marks.has_accepted_several |= slots.len() > 1;
+        (self.marks.refused_all, self.marks.all_too_large) = (false, false);
+
+        let familiar = self.state.endpoint().history.familiar_unit();
+        let largest = self.lineup.largest_above(slots.clone(), familiar).filter(|_| !is_shortened);
+        let mut endpoint = self.state.endpoint();
+        endpoint.on_accepted(request.ticket, size, largest.unwrap_or(0));
+        if is_whole {
+            endpoint.window.on_accepted(answer.waited, self.options.max_in_flight);
+        }
+
+        let mut cuts_are_void = false;
+        if let Some(refusal) = self.refusals.on_accepted(slots, size) {
+            if refusal.cause.is_refusal() {
+                self.noise.on_mistaken(refusal.size.raw);
+            }
+            if self.options.state.is_none() {
+                self.marks.too_heavy =
+                    self.marks.too_heavy.into_iter().chain([refusal.weight]).min();
+            } else if let lesson @ (Lesson::Learned | Lesson::Lowered) =
+                endpoint.on_blamed(&refusal)
+            {
+                self.refusals.on_learned(refusal.weight);
+                cuts_are_void = true;
+                if lesson == Lesson::Lowered {
+                    self.noise.on_lowered();
+                }
+            }
+        }
+
+        let acquitted = self.suspects.iter().position(|suspect| suspect.slot == slots.start);
+        let acquitted = acquitted.filter(|_| !is_shortened).map(|at| self.suspects.swap_remove(at));
+        if let Some(suspect) = &acquitted {
+            endpoint.history.on_wavered();
+            self.noise.on_mistaken(suspect.size.raw);
+        }
+        if self.noise.on_accepted(size.raw) {
+            endpoint.on_noise();
+            self.marks.too_heavy = None;
+        }
+        drop(endpoint);
+
+        let queue = &mut self.queues[request.queue];
+        if let Some(acquitted) = acquitted {
+            // The destination was at fault, so its other refusals of as much count for nothing.
+            let is_cleared = |suspect: &Suspect| suspect.bytes / 2 <= acquitted.bytes;
+            while let Some(at) = queue.held.iter().position(is_cleared) {
+                let slot = queue.held.swap_remove(at).slot;
+                queue.insert(Piece::fresh(slot..slot + 1))?;
+            }
+            self.suspects.retain(|suspect| !is_cleared(suspect));
+            let is_suspect = |slot| self.suspects.iter().any(|suspect| suspect.slot == slot);
+            queue.refresh(|piece| match piece.role {
+                Role::Suspect => !is_suspect(piece.slots.start),
+                _ => piece.role == Role::Half,
+            });
+        } else if cuts_are_void {
+            queue.refresh(|piece| piece.role == Role::Half);
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn on_withheld(
+        &mut self,
+        request: &Request,
+        size: Size,
+        limit: Option<usize>,
+        observer: &mut dyn Observer,
+    ) -> Result<(), NoMemory> {
+        let (queue, piece) = (request.queue, &request.piece);
+        if let Role::Shortened(last) = &piece.role {
+            self.shorten_further(queue, piece.slots.start, last, size, observer)
+        } else if request.records() == 1 {
+            self.refusals.on_set_aside(&piece.slots);
+            let fault = Fault { limit, ..Fault::new(Cause::TooLarge, true) };
+            self.shorten_or_condemn(
+                queue,
+                piece.slots.start,
+                Offence { size, fault, is_proved: true },
+                observer,
+            )
+        } else if size.fits(request.max) {
+            self.refusals.open(&piece.slots, Cause::TooLarge, size, request.weight)?;
+            self.halve(queue, piece, 0)
+        } else {
+            self.cutter.on_too_long(request.weight);
+            self.queues[queue].insert(piece.clone())
+        }
+    }
+
+    #[inline(never)]
+    fn on_failed(
+        &mut self,
+        request: &Request,
+        size: Size,
+        fault: Fault,
+        observer: &mut dyn Observer,
+    ) -> Result<(), NoMemory> {
+        if !(fault.cause == Cause::Unknown && fault.fatal) {
+            self.budget.on_failed();
+        }
+        let mut endpoint = self.state.endpoint();
+        if !fault.cause.is_refusal() && !request.probe {
+            endpoint.window.on_strained();
+        }
+        let is_familiar = size.fits(endpoint.history.largest());
+        let met_limit = request.probe && endpoint.is_symptom(fault.cause);
+        let is_unexplained = matches!(fault.cause, Cause::Refused | Cause::Unavailable);
+        let status =
+            fault.status.filter(|&status| is_unexplained && endpoint.on_unexplained(status));
+        drop(endpoint);
+        if let Some(status) = status {
+            Report::new(observer, self.options.tag).unexplained(status, size);
+        }
+
+        let (queue, piece) = (request.queue, &request.piece);
+        let may_resend =
+            !(fault.cause.may_have_stored() && self.has_no_retries()) && !self.marks.sweeping;
+        let deserves_second_try = fault.reused
+            || (fault.cause == Cause::Reset && is_familiar)
+            || (request.crowded
+                && self.has_no_retries()
+                && !fault.cause.is_refusal()
+                && !fault.fatal);
+        let narrows = match fault.cause {
+            Cause::TooLarge | Cause::Reset => true,
+            Cause::Refused => self.options.narrow,
+            Cause::Unanswered | Cause::Unavailable | Cause::Throttled => {
+                let is_due = request.repeat || fault.fatal || met_limit || self.is_last();
+                self.options.narrow && may_resend && (is_due || piece.role == Role::Control)
+            }
+            Cause::Denied | Cause::Unknown => false,
+        };
+        if let Some(seconds) = fault.retry_after {
+            self.stats.retry_after = self.stats.retry_after.max(seconds.max(1));
+        }
+        if !fault.cause.is_refusal() && fault.cause != Cause::Reset {
+            self.set_fate(piece.slots.clone(), Fate::Faulted);
+        }
+
+        if deserves_second_try
+            && may_resend
+            && piece.role == Role::Fresh
+            && fault.retry_after.is_none()
+        {
+            self.set_fate(
+                piece.slots.clone(),
+                if request.repeat { Fate::Faulted } else { Fate::Pending },
+            );
+            self.queues[queue].insert(Piece { role: Role::Again, ..piece.clone() })
+        } else if let (Role::Shortened(last), true) = (&piece.role, fault.cause.is_refusal()) {
+            self.shorten_further(queue, piece.slots.start, last, size, observer)
+        } else if fault.cause == Cause::Throttled && narrows && request.records() > 1 {
+            self.on_throttled(request, size, fault)
+        } else if !narrows
+            || (fault.retry_after.is_some() && !fault.fatal && !self.has_no_retries())
+        {
+            self.give_up(request, fault);
+            Ok(())
+        } else if request.records() == 1 {
+            self.on_failed_alone(request, size, fault, observer)
+        } else {
+            self.narrow(request, size, fault, observer)
+        }
+    }
+
+    /// The units of `request` get `fate`, and are not offered again in this attempt.
+    fn set_aside(&mut self, request: &Request, fate: Fate) {
+        self.refusals.on_set_aside(&request.piece.slots);
+        self.set_fate(request.piece.slots.clone(), fate);
+    }
+
+    /// Gives a request the plugin's verdict. The rest of its key waits for the retry with it, or
+    /// is still offered if that would lose it.
+    fn give_up(&mut self, request: &Request, fault: Fault) {
+        let fate = if fault.fatal { Fate::Failed } else { Fate::Faulted };
+        if fault.fatal {
+            self.refusals.on_set_aside(&request.piece.slots);
+        }
+        self.set_fate(request.piece.slots.clone(), fate);
+
+        let would_lose = fault.fatal || (self.is_last() && !self.options.ordered);
+        let waits = fault.retry_after.is_some() && !self.has_no_retries();
+        let queue = &mut self.queues[request.queue];
+        queue.check.failures += 1;
+        let goes_on = match fault.cause {
+            Cause::Unknown => fault.fatal,
+            Cause::Denied if !self.budget.has_accepted() => false,
+            // Stock's one request would have been stored, so each piece gets its one.
+            Cause::Unanswered => would_lose,
+            _ => would_lose && !waits && queue.check.failures < FAILURES_IN_A_ROW,
+        };
+        if !goes_on {
+            queue.closed = Some(if fault.fatal { Fate::Failed } else { Fate::Pending });
+        }
+    }
+
+    /// Two or more units failed in a way that fewer might not.
+    #[inline(never)]
+    fn narrow(
+        &mut self,
+        request: &Request,
+        size: Size,
+        fault: Fault,
+        observer: &mut dyn Observer,
+    ) -> Result<(), NoMemory> {
+        let (queue, piece) = (request.queue, &request.piece);
+        let is_about_size = matches!(fault.cause, Cause::TooLarge | Cause::Reset);
+        let mut endpoint = self.state.endpoint();
+        let is_named = fault.limit.is_some_and(|limit| endpoint.on_named(size, limit));
+        let met_limit = request.probe && endpoint.is_symptom(fault.cause);
+        let is_surprise = size.fits(endpoint.history.largest()) && !endpoint.is_noisy();
+        let now = endpoint.history.now();
+        drop(endpoint);
+
+        if is_named && !self.cutter.has_recut_enough() {
+            self.cutter.on_too_long(request.weight);
+            return self.queues[queue].insert(piece.clone());
+        }
+        if met_limit {
+            self.refusals.open(&piece.slots, fault.cause, size, request.weight)?;
+            self.set_fate(
+                piece.slots.clone(),
+                if request.repeat { Fate::Faulted } else { Fate::Pending },
+            );
+            return self.queues[queue].insert(Piece::fresh(piece.slots.clone()));
+        }
+        if is_about_size && piece.depth >= self.options.max_depth {
+            Report::new(observer, self.options.tag).depth(size, self.options.max_depth);
+            let fatal = fault.fatal && self.options.closing;
+            self.give_up(request, Fault { fatal, ..fault });
+            return Ok(());
+        }
+        if !is_about_size && !self.budget.allows_halving() {
+            let waits =
+                self.budget.allows_halving_later() && !self.is_last() && self.id().is_some();
+            self.set_aside(
+                request,
+                if fault.fatal && !waits { Fate::Failed } else { Fate::Faulted },
+            );
+            return Ok(());
+        }
+
+        self.refusals.open(&piece.slots, fault.cause, size, request.weight)?;
+        self.halve(queue, piece, is_about_size.into())?;
+        if !is_about_size {
+            self.budget.on_halved();
+        }
+        let is_first = piece.role != Role::Half;
+        let needs_check = match fault.cause {
+            Cause::TooLarge => is_first && is_surprise,
+            Cause::Reset => false,
+            _ => is_first,
+        };
+        let check = &mut self.queues[queue].check;
+        if needs_check || check.has_missed() && !self.budget.has_accepted() {
+            check.open(now);
+            self.yield_turn(queue);
+        }
+        Ok(())
+    }
+
+    /// Lets the other keys go first, as this one's check may take several requests.
+    fn yield_turn(&mut self, queue: usize) {
+        if !std::mem::replace(&mut self.queues[queue].has_yielded, true)
+            && let Some(turn) = self.turns.iter().position(|&other| other == queue)
+        {
+            self.turns.remove(turn);
+            self.turns.push_back(queue);
+        }
+    }
+
+    /// Throttling is not a limit, but a request above a rate limiter's burst never passes.
+    #[inline(never)]
+    fn on_throttled(
+        &mut self,
+        request: &Request,
+        size: Size,
+        fault: Fault,
+    ) -> Result<(), NoMemory> {
+        self.marks.throttles += 1;
+        let endpoint = self.state.endpoint();
+        let is_familiar = size.raw - size.raw / 5 <= endpoint.history.largest().raw;
+        let now = endpoint.history.now();
+        drop(endpoint);
+        let is_stuck =
+            self.tally.throttled >= THROTTLED_ATTEMPTS && !self.marks.has_accepted_several;
+        let may_be_size = !is_familiar || is_stuck;
+        if may_be_size {
+            self.cutter.on_over_burst(request.weight);
+        }
+
+        let waits = fault.retry_after.is_some() && !self.has_no_retries();
+        if waits || self.marks.throttles >= THROTTLES || !(may_be_size || self.is_last()) {
+            self.give_up(request, fault);
+            return Ok(());
+        }
+        let queue = &mut self.queues[request.queue];
+        if !self.budget.has_accepted() {
+            queue.check.open(now);
+        }
+        queue.insert(Piece::fresh(request.piece.slots.clone()))
+    }
+
+    #[inline(never)]
+    fn on_failed_alone(
+        &mut self,
+        request: &Request,
+        size: Size,
+        fault: Fault,
+        observer: &mut dyn Observer,
+    ) -> Result<(), NoMemory> {
+        let (queue, slot) = (request.queue, request.piece.slots.start);
+        self.refusals.on_set_aside(&request.piece.slots);
+        let known = self.suspects.iter().position(|suspect| suspect.slot == slot);
+        let known = known.map(|at| self.suspects.swap_remove(at));
+        let mut suspect =
+            known.unwrap_or_else(|| Suspect::new(slot, self.lineup.size(slot), size, fault));
+
+        let mut endpoint = self.state.endpoint();
+        let is_named = fault.limit.is_some_and(|limit| endpoint.on_named(size, limit));
+        let history = &endpoint.history;
+        let is_news = !suspect.is_refused_in_this_attempt();
+        suspect.on_refused(
+            request.ticket,
+            size,
+            Fault { limit: fault.limit.filter(|_| is_named), ..fault },
+            history,
+        );
+        let (is_outsized, is_known) = (suspect.is_outsized(history), history.is_refusing());
+        let now = history.now();
+        drop(endpoint);
+        if is_named {
+            return self.convict(queue, &suspect, Fate::Oversized, observer);
+        }
+
+        let own = &mut self.queues[queue];
+        if is_news {
+            own.check.on_missed(
+                suspect.bytes,
+                request.piece.role == Role::Control,
+                is_outsized,
+                now,
+            );
+        }
+        if fault.cause.is_refusal() {
+            own.held.try_push(suspect)?;
+        } else {
+            self.set_fate(slot..slot + 1, if fault.fatal { Fate::Failed } else { Fate::Faulted });
+            if self.options.ordered && !fault.fatal {
+                self.queues[queue].closed = Some(Fate::Pending);
+            }
+        }
+
+        let would_lose = self.is_last() || (fault.fatal && fault.cause != Cause::TooLarge);
+        let is_known = is_known && (would_lose || !self.tally.refused_all);
+        let own = &self.queues[queue];
+        if is_news && own.check.has_failed(would_lose, is_known) && own.untried().next().is_some() {
+            self.on_refused_everything(queue, size, fault, observer);
+        }
+        Ok(())
+    }
+
+    /// The controls have failed too, so the plugin's verdict stands for all of a key.
+    #[cold]
+    fn on_refused_everything(
+        &mut self,
+        queue: usize,
+        size: Size,
+        fault: Fault,
+        observer: &mut dyn Observer,
+    ) {
+        let is_too_large = fault.cause == Cause::TooLarge;
+        if is_too_large && !self.marks.refused_all {
+            Report::new(observer, self.options.tag).refusing(size);
+        }
+        (self.marks.refused_all, self.marks.all_too_large) = (true, is_too_large);
+        self.cutter.on_outage();
+        self.refusals.on_set_aside(&(0..self.lineup.len()));
+        let is_last = self.is_last();
+        let own = &mut self.queues[queue];
+        if own.check.suggests_outage {
+            self.state.endpoint().history.on_refusing_everything();
+        }
+
+        if fault.cause == Cause::Unanswered && is_last && !self.options.ordered {
+            self.marks.sweeping = true;
+            own.check.on_explained();
+            own.retain(|piece| {
+                self.ledger.get(self.lineup.unit(piece.slots.start)) == Fate::Pending
+            });
+        } else if fault.fatal && (!is_too_large || self.options.closing) {
+            own.closed = Some(Fate::Failed);
+        } else {
+            own.closed = Some(if self.options.partition { Fate::Faulted } else { Fate::Pending });
+        }
+    }
+}

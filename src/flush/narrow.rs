@@ -1,0 +1,204 @@
+//! Finds out whether a destination refuses everything, and bounds what finding out may cost.
+//!
+//! A failure that no rule explains may be the request's size, one unit, or everything. So single
+//! units go first, as controls. If they fail too, the plugin's verdict stands. If one passes, the
+//! request is halved: its size teaches a limit, or a bad unit ends up alone.
+
+use std::ops::Range;
+
+use crate::Options;
+use crate::plan::Lineup;
+use crate::units::Units;
+
+/// Controls in one check. There are more when the units would otherwise be lost, and half as many
+/// when another chunk has just found that everything is refused.
+const CONTROLS: u32 = 2;
+const CONTROLS_BEFORE_LOSS: u32 = 4;
+/// Requests that one attempt may make before any is accepted, whatever the number of keys.
+const FRUITLESS_REQUESTS: usize = 20;
+/// The same in a row, once the destination has taken something.
+const FRUITLESS_REQUESTS_WHEN_UP: usize = 64;
+/// Halvings in one attempt. Finding 20 bad units among 10,000 takes about 200.
+const HALVINGS: u32 = 512;
+/// Halvings for one chunk in all its attempts, after which the plugin's verdict stands.
+const HALVINGS_IN_ALL: u32 = 8 * HALVINGS;
+
+/// What one key's requests have met since one was last accepted.
+#[derive(Default)]
+pub struct Check {
+    /// While controls are to be sent, the number of the latest request before the first of them.
+    since: Option<u64>,
+    /// Units that failed alone, and the size of the last.
+    misses: u32,
+    missed_size: usize,
+    /// Controls that failed. A unit that failed alone before the check counts as one.
+    controls: u32,
+    /// Whether one of those was too small for its size to explain that.
+    pub suggests_outage: bool,
+    /// Requests that were given up without narrowing.
+    pub failures: u32,
+}
+
+impl Check {
+    pub fn is_open(&self) -> bool {
+        self.since.is_some()
+    }
+
+    pub fn has_missed(&self) -> bool {
+        self.misses > 0
+    }
+
+    pub fn open(&mut self, now: u64) {
+        self.since.get_or_insert(now);
+    }
+
+    /// Request `number` was accepted. One from before the check says nothing about it.
+    pub fn on_accepted(&mut self, number: u64) {
+        if self.since.is_none_or(|since| number > since) {
+            *self = Self::default();
+        }
+    }
+
+    /// A unit of `size` bytes failed alone. Two in a row look like the destination's fault.
+    pub fn on_missed(&mut self, size: usize, is_control: bool, is_outsized: bool, now: u64) {
+        self.misses += 1;
+        self.missed_size = size;
+        self.controls = if is_control { self.controls + 1 } else { self.controls.max(1) };
+        self.suggests_outage |= !is_outsized;
+        if self.misses > 1 {
+            self.open(now);
+        }
+    }
+
+    /// The last unit to fail alone was at fault itself.
+    pub fn on_explained(&mut self) {
+        *self = Self::default();
+    }
+
+    pub fn has_failed(&self, would_lose: bool, is_known: bool) -> bool {
+        let controls = if would_lose { CONTROLS_BEFORE_LOSS } else { CONTROLS };
+        self.is_open() && self.controls >= controls >> u32::from(is_known)
+    }
+
+    /// Chooses the next control from `untried`: the first unit, then in turn the smallest and one
+    /// from elsewhere. Another `round` chooses others.
+    pub fn choose(
+        &self,
+        lineup: &Lineup<impl Units>,
+        untried: impl Iterator<Item = Range<usize>> + Clone,
+        round: u32,
+        options: &Options,
+    ) -> Option<usize> {
+        let count: usize = untried.clone().map(|slots| slots.len()).sum();
+        let mut slots = untried.flatten();
+        let first = slots.clone().next()?;
+        let is_ordinary = lineup.size(first) / 2 <= lineup.total_weight() / lineup.len();
+        if options.ordered || (self.controls == 0 && (is_ordinary || options.keeps_order())) {
+            return Some(first);
+        }
+
+        let turn = self.controls.wrapping_add(round);
+        if self.controls == 0 || turn % 2 == 1 {
+            // The first that is much smaller keeps the most order, and else the last is furthest.
+            let is_small = |&slot: &usize| lineup.size(slot) <= self.missed_size / 2;
+            let rank = |&slot: &usize| (lineup.size(slot), usize::MAX - slot);
+            return slots.clone().find(is_small).or_else(|| slots.min_by_key(rank));
+        }
+        // Reversed bits visit a half, the quarters, the eighths and so on.
+        let share = u128::from((turn / 2).reverse_bits());
+        slots.nth(((count as u128 * share) >> u32::BITS) as usize)
+    }
+}
+
+/// One attempt's allowance of requests that deliver nothing.
+#[derive(Default)]
+pub struct Budget {
+    fruitless: usize,
+    has_accepted: bool,
+    halvings: u32,
+    earlier_halvings: u32,
+}
+
+impl Budget {
+    pub fn new(earlier_halvings: u32) -> Self {
+        Self { earlier_halvings, ..Self::default() }
+    }
+
+    pub fn fruitless(&self) -> usize {
+        self.fruitless
+    }
+
+    pub fn has_accepted(&self) -> bool {
+        self.has_accepted
+    }
+
+    /// Whether another request may be made while `in_flight` may still fail.
+    pub fn allows_request(&self, in_flight: usize) -> bool {
+        match self.has_accepted {
+            true => self.fruitless < FRUITLESS_REQUESTS_WHEN_UP,
+            false => self.fruitless + in_flight < FRUITLESS_REQUESTS,
+        }
+    }
+
+    pub fn allows_halving(&self) -> bool {
+        self.halvings < HALVINGS && self.allows_halving_later()
+    }
+
+    pub fn allows_halving_later(&self) -> bool {
+        self.halvings_in_all() < HALVINGS_IN_ALL
+    }
+
+    pub fn halvings_in_all(&self) -> u32 {
+        self.earlier_halvings + self.halvings
+    }
+
+    pub fn on_halved(&mut self) {
+        self.halvings += 1;
+    }
+
+    pub fn on_failed(&mut self) {
+        self.fruitless += 1;
+    }
+
+    /// The failures so far were a unit's own fault.
+    pub fn on_explained(&mut self) {
+        self.fruitless = 0;
+    }
+
+    pub fn on_accepted(&mut self) {
+        (self.fruitless, self.has_accepted) = (0, true);
+    }
+}
+
+/// Tells refusals that come at random from those that a limit explains.
+#[derive(Default)]
+pub struct Noise {
+    /// The smallest body that this attempt has had refused, although its units were then taken.
+    least_mistaken: Option<usize>,
+    lowerings: u32,
+}
+
+impl Noise {
+    /// Backends that disagree about their limit seldom do so by more than this factor.
+    const SPREAD: usize = 4;
+    /// A limit that falls this often in one attempt is none.
+    const LOWERINGS: u32 = 3;
+
+    pub fn on_mistaken(&mut self, size: usize) {
+        self.least_mistaken = Some(self.least_mistaken.map_or(size, |least| least.min(size)));
+    }
+
+    pub fn on_lowered(&mut self) {
+        self.lowerings += 1;
+    }
+
+    /// Whether the acceptance of a body of `size` completes the proof that there is noise.
+    pub fn on_accepted(&mut self, size: usize) -> bool {
+        let is_noise = self.lowerings >= Self::LOWERINGS
+            || self.least_mistaken.is_some_and(|least| size / Self::SPREAD >= least);
+        if is_noise {
+            *self = Self::default();
+        }
+        is_noise
+    }
+}
