@@ -108,7 +108,6 @@ function(flb_output_split_attach)
 
   set(glue "${FLB_OUTPUT_SPLIT_ROOT}/fluent-bit/common")
   flb_output_split_add_sources(
-    "${glue}/split_dead_letter.c"
     "${glue}/split_engine.c"
     "${glue}/split_http.c"
     "${glue}/split_lanes.c"

@@ -2,20 +2,17 @@
 
 function(flb_output_split_add_store)
   set(dir "${FLB_OUTPUT_SPLIT_ROOT}/fluent-bit/store")
-  flb_output_split_add_sources(
-    "${dir}/backlog.c" "${dir}/shutdown.c" "${dir}/store.c" "${dir}/traces.c")
+  flb_output_split_add_sources("${dir}/attempt.c" "${dir}/backlog.c" "${dir}/shutdown.c"
+    "${dir}/store.c" "${dir}/traces.c")
 
   flb_output_split_redirect(flb_engine.c
     flb_router_io_set=flb_split_router_io_set
+    flb_storage_quarantine_chunk=flb_split_quarantine_chunk
     flb_storage_destroy=flb_split_storage_destroy
     flb_sched_request_create=flb_split_sched_request_create
     flb_task_running_count=flb_split_task_running_count
     flb_storage_chunk_count=flb_split_storage_chunk_count)
   flb_output_split_redirect(flb_engine_dispatch.c flb_task_create=flb_split_task_create)
-  set_property(SOURCE "${FLB_OUTPUT_SPLIT_ROOT}/fluent-bit/common/split_engine.c"
-    TARGET_DIRECTORY fluent-bit-static APPEND PROPERTY COMPILE_DEFINITIONS
-    flb_task_retry_create=flb_split_store_retry_create
-    flb_task_retry_clean=flb_split_store_retry_clean)
 
   flb_output_split_redirect(flb_input_chunk.c
     cio_chunk_close=flb_split_chunk_close

@@ -20,10 +20,10 @@ int bridge_flush(const char *data, size_t size, struct flb_output_split_options 
                                  (void *) handle, stats);
 }
 
-int bridge_classify(const struct flb_output_split_destination *destination,
-                    struct flb_output_split_reply reply, const char *text,
-                    struct flb_output_split_body *body)
+int bridge_judge(const struct flb_output_split_destination *destination,
+                 struct flb_output_split_reply reply, const char *text,
+                 struct flb_output_split_body *body, int verdict)
 {
     reply.text = text;
-    return flb_output_split_destination_classify(destination, &reply, body);
+    return flb_output_split_destination_judge(destination, &reply, body, verdict);
 }

@@ -8,6 +8,6 @@
 int bridge_flush(const char *data, size_t size, struct flb_output_split_options *options,
                  uintptr_t handle, struct flb_output_split_stats *stats);
 
-int bridge_classify(const struct flb_output_split_destination *destination,
-                    struct flb_output_split_reply reply, const char *text,
-                    struct flb_output_split_body *body);
+int bridge_judge(const struct flb_output_split_destination *destination,
+                 struct flb_output_split_reply reply, const char *text,
+                 struct flb_output_split_body *body, int verdict);

@@ -5,6 +5,7 @@ import "C"
 
 import (
 	"errors"
+	"io"
 	"net"
 	"runtime/cgo"
 	"syscall"
@@ -40,20 +41,28 @@ func flbOutputSplitSend(handle C.uintptr_t, body *C.struct_flb_output_split_body
 	var seen C.struct_flb_output_split_reply
 	if err != nil {
 		reply = Reply{}
-		// Only a failed write shows that the upload was cut short, and so was not stored.
-		if cutShort(err) {
-			seen.reset = 1
-		}
+		describe(err, &seen)
 	}
 	seen.status, seen.text_size = C.int(reply.Status), C.size_t(len(reply.Body))
-	classified := C.bridge_classify(f.destination, seen, chars(reply.Body), body)
-	return C.flb_output_split_outcome(classified, C.int(verdict(reply.Status)))
+	return C.bridge_judge(f.destination, seen, chars(reply.Body), body, C.int(verdict(reply.Status)))
 }
 
-func cutShort(err error) bool {
+// describe says how far a request got before it failed.
+func describe(err error, seen *C.struct_flb_output_split_reply) {
 	var failed *net.OpError
-	return errors.As(err, &failed) && failed.Op != "read" &&
-		(errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE))
+	var timeout net.Error
+	isOp := errors.As(err, &failed)
+	isBroken := errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
+	switch {
+	case isOp && failed.Op == "dial":
+	case errors.As(err, &timeout) && timeout.Timeout():
+		seen.flags = C.FLB_OUTPUT_SPLIT_REPLY_UPLOADED | C.FLB_OUTPUT_SPLIT_REPLY_TIMED_OUT
+	case isOp && isBroken && failed.Op != "read":
+		// Only a failed write shows that the upload was cut short, and so was not stored.
+		seen.reset = 1
+	case isBroken || errors.Is(err, io.EOF):
+		seen.flags = C.FLB_OUTPUT_SPLIT_REPLY_UPLOADED
+	}
 }
 
 // verdict is that of Fluent Bit's own http output, for a reply that says nothing of size.

@@ -14,7 +14,6 @@ import "C"
 import (
 	"errors"
 	"fmt"
-	"hash/maphash"
 	"runtime/cgo"
 	"unsafe"
 )
@@ -55,8 +54,6 @@ type Stats struct {
 	Sent, Dropped, Pending int
 }
 
-var seed = maphash.MakeSeed()
-
 var keys = []string{
 	"split_on_payload_too_large",
 	"split_max_depth",
@@ -65,6 +62,7 @@ var keys = []string{
 	"split_max_body_size",
 	"split_max_raw_size",
 	"split_max_records",
+	"split_narrow_failures",
 	"split_too_large_reply",
 }
 
@@ -93,7 +91,10 @@ func New(destination string, config func(key string) string) (*Splitter, error) 
 	}
 	if C.flb_output_split_destination_options(s.destination, &s.options) == 0 {
 		s.options.max_depth = 0
+		s.options.flags |= C.FLB_OUTPUT_SPLIT_NO_NARROWING
 	}
+	// A Go plugin is not told its chunk's name.
+	s.options.flags |= C.FLB_OUTPUT_SPLIT_RESUME_UNNAMED
 	if s.options.state = C.flb_output_split_state_create(); s.options.state == nil {
 		s.Close()
 		return nil, errors.New("out of memory")
@@ -126,9 +127,6 @@ func (s *Splitter) Flush(chunk []byte, tag string, output Output) (Result, Stats
 	options := s.options
 	options.tag = C.CString(tag)
 	defer C.free(unsafe.Pointer(options.tag))
-	// A Go plugin is not told its chunk's name, so the tag and the bytes stand for it.
-	options.chunk_id = C.CString(fmt.Sprintf("%x %x %s", len(chunk), maphash.Bytes(seed, chunk), tag))
-	defer C.free(unsafe.Pointer(options.chunk_id))
 	handle := cgo.NewHandle(&flush{destination: s.destination, output: output})
 	defer handle.Delete()
 

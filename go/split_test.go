@@ -110,6 +110,19 @@ func TestOtherFailuresGetTheVerdictOfTheHTTPOutput(t *testing.T) {
 	}
 }
 
+func TestOnlyTheRecordThatGetsA400IsLost(t *testing.T) {
+	output := &service{answer: func(_ int, body []byte) (Reply, error) {
+		if bytes.Contains(body, chunk(700, 1)) {
+			return Reply{Status: 400}, nil
+		}
+		return Reply{}, nil
+	}}
+	_, stats := splitter(t, nil).Flush(chunk(0, 1000), "tag", output)
+	if stats.Sent != 999 || stats.Dropped != 1 || len(output.stored) != 999*100 {
+		t.Errorf("%+v, with %d bytes stored", stats, len(output.stored))
+	}
+}
+
 type unformattable struct{ service }
 
 func (*unformattable) Format([]byte) ([]byte, error) { return nil, errors.New("no") }

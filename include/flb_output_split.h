@@ -411,9 +411,13 @@ struct flb_output_split_options {
      */
     size_t flags;
     /**
+     * Leave as it is. Inside Fluent Bit, it leads to the journal and dead letters.
+     */
+    void *keeper;
+    /**
      * Leave as it is.
      */
-    size_t reserved[4];
+    size_t reserved[3];
 };
 
 /**

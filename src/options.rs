@@ -1,5 +1,6 @@
 //! The settings of one flush.
 
+use crate::flush::Keeper;
 use crate::{Size, State};
 
 /// The settings of one attempt at a chunk.
@@ -41,6 +42,9 @@ pub struct Options<'a> {
     pub closing: bool,
     /// Whether a chunk with no `chunk_id` is known by its tag and bytes instead.
     pub resume_unnamed: bool,
+    /// The journal and dead letters, which only this project's own glue has.
+    #[doc(hidden)]
+    pub keeper: Option<&'a dyn Keeper>,
 }
 
 impl Options<'_> {
@@ -65,6 +69,7 @@ impl Options<'_> {
         max_attempts: 0,
         closing: false,
         resume_unnamed: false,
+        keeper: None,
     };
 }
 

@@ -63,6 +63,9 @@ int flb_split_attempt_run(struct flb_split *split, struct flb_output_plugin *sto
     if (split->data) {
         attempt.flush->options.partition_cb = cb_partition;
     }
+    if (flb_split_tenant_retries_all(split->data)) {
+        flb_output_split_glue_attempt_forgo_journal(attempt.flush->options.keeper);
+    }
 
     result = flb_split_lanes_send(attempt.flush, cb_request, &attempt, &stats);
 

@@ -115,10 +115,6 @@ struct flb_output_split_glue_situation {
      */
     int retry_limit;
     /**
-     * Negative for ever.
-     */
-    int grace;
-    /**
      * 0 for no limit.
      */
     int max_worker_connections;
@@ -157,6 +153,23 @@ struct flb_output_split_glue_storage {
 struct flb_output_split_glue_setting {
     const char *name;
     const char *value;
+};
+
+/**
+ * The chunk of a flush, as it was before the output's processors.
+ */
+struct flb_output_split_glue_chunk {
+    const char *name;
+    /**
+     * NULL for a chunk in memory.
+     */
+    const char *stream;
+    const char *tag;
+    const char *data;
+    size_t size;
+    bool is_metrics;
+    bool is_traces;
+    bool is_backlog;
 };
 
 /**
@@ -259,7 +272,9 @@ struct flb_output_split_glue_counts flb_output_split_glue_account(int result,
  * What the engine's count of a chunk's attempts is to be after a retry, or -1 to let it count this
  * one. `before` is -1 if the chunk has had no retry.
  */
-int flb_output_split_glue_attempts_after(const struct flb_output_split_stats *stats, int before);
+int flb_output_split_glue_attempts_after(const struct flb_output_split_stats *stats,
+                                         int before,
+                                         bool can_be_left);
 
 /**
  * The result for a user who wants a whole chunk retried if only some of its tenants fail.
@@ -289,6 +304,35 @@ void flb_output_split_glue_store_add_output(struct flb_output_split_glue_store *
                                             const char *name,
                                             const struct flb_output_split_glue_setting *settings,
                                             size_t count);
+
+/**
+ * Returns the `keeper` for a flush's options, or NULL if there is no memory. The store and the
+ * chunk's strings must outlast it, and the chunk's data its flush.
+ */
+void *flb_output_split_glue_attempt_create(const struct flb_output_split_glue_store *store,
+                                           int id,
+                                           const struct flb_output_split_glue_chunk *chunk,
+                                           int retry_limit);
+
+/**
+ * Call before the flush starts, if its retries send the settled records again.
+ */
+void flb_output_split_glue_attempt_forgo_journal(void *keeper);
+
+/**
+ * Whether the attempt keeps all that it has not delivered.
+ */
+bool flb_output_split_glue_attempt_keeps_all(void *keeper);
+
+/**
+ * The engine will not retry, so what the attempt left pending becomes a dead letter.
+ */
+void flb_output_split_glue_attempt_give_up(void *keeper, struct flb_output_instance *ins);
+
+/**
+ * Frees a `keeper`, after its flush.
+ */
+void flb_output_split_glue_attempt_destroy(void *keeper);
 
 /**
  * Notes that the engine is done with `file` for one output. A failure only costs duplicates.

@@ -15,7 +15,7 @@
 
 #include "flb_output_split_glue.h"
 #include "split_output.h"
-#include "split_dead_letter.h"
+#include "../store/store.h"
 
 __typeof__(flb_task_retry_create) flb_split_task_retry_create;
 __typeof__(flb_task_retry_clean) flb_split_task_retry_clean;
@@ -57,9 +57,14 @@ static void finish(struct flb_split_flush *flush)
 {
     if (flush) {
         count(flush);
-        flb_split_dead_letters_store(flush);
         flb_split_flush_destroy(flush);
     }
+}
+
+static struct flb_split_flush *flush_get(struct flb_task *task,
+                                         struct flb_output_instance *ins)
+{
+    return flb_split_flush_find(ins, ((struct flb_input_chunk *) task->ic)->chunk);
 }
 
 static struct flb_task_retry *retry_get(struct flb_task *task,
@@ -83,22 +88,27 @@ struct flb_task_retry *flb_split_task_retry_create(struct flb_task *task,
 {
     int attempts = -1;
     struct flb_task_retry *retry = retry_get(task, ins);
-    struct flb_split_flush *flush = flb_split_flush_take(task, ins);
+    struct flb_split_flush *flush = flush_get(task, ins);
 
     retry_after = flush ? flush->stats.retry_after : 0;
     if (flush) {
         attempts = flb_output_split_glue_attempts_after(&flush->stats,
-                                                        retry ? retry->attempts : -1);
+                                                        retry ? retry->attempts : -1,
+                                                        flb_split_can_be_left(task));
     }
-    finish(flush);
 
     /* An attempt that does not count must pass the engine's check of retry_limit. */
     if (attempts >= 0 && retry) {
         retry->attempts = 0;
     }
-    retry = flb_task_retry_create(task, ins);
+    retry = flb_split_store_retry_create(task, ins);
     if (attempts >= 0 && retry) {
         retry->attempts = attempts;
+    }
+
+    /* With no retry the engine gives up, and goes on to flb_task_retry_clean(). */
+    if (retry) {
+        finish(flush);
     }
 
     return retry;
@@ -126,7 +136,12 @@ int flb_split_schedule_retry(struct flb_config *config, void *data, int tries)
 
 int flb_split_task_retry_clean(struct flb_task *task, struct flb_output_instance *ins)
 {
-    finish(flb_split_flush_take(task, ins));
+    struct flb_split_flush *flush = flush_get(task, ins);
 
-    return flb_task_retry_clean(task, ins);
+    if (flush) {
+        flb_output_split_glue_attempt_give_up(flush->options.keeper, ins);
+    }
+    finish(flush);
+
+    return flb_split_store_retry_clean(task, ins);
 }

@@ -4,12 +4,11 @@
 #include <fluent-bit/flb_input_chunk.h>
 #include <fluent-bit/flb_kv.h>
 #include <fluent-bit/flb_version.h>
-#include <chunkio/chunkio.h>
 
 #include "flb_output_split_glue.h"
 #include "split_output.h"
 #include "split_lanes.h"
-#include "split_dead_letter.h"
+#include "../store/store.h"
 
 /* How long a flush waits for another to find out what the destination takes */
 #define WAIT_MS            10
@@ -40,9 +39,6 @@ static void cb_event(void *data, const struct flb_output_split_event *event)
     struct flb_split_flush *flush = data;
 
     flb_split_metrics_event(&flush->split->metrics, event);
-    if (event->kind == FLB_OUTPUT_SPLIT_EVENT_OVERSIZED) {
-        flb_split_dead_letter_add(flush, event->data, event->size);
-    }
 }
 
 static int cb_wait(void *data)
@@ -134,6 +130,7 @@ void flb_split_destroy(struct flb_split *split)
 {
     struct mk_list *tmp;
     struct mk_list *head;
+    struct flb_split_flush *flush;
 
     if (!split) {
         return;
@@ -145,7 +142,11 @@ void flb_split_destroy(struct flb_split *split)
 
     /* Flushes that were abandoned, or that ended after the engine had stopped */
     mk_list_foreach_safe(head, tmp, &split->flushes) {
-        flb_split_flush_destroy(mk_list_entry(head, struct flb_split_flush, _head));
+        flush = mk_list_entry(head, struct flb_split_flush, _head);
+        if (flush->is_final) {
+            flb_split_store_finish(flush->task, split->ins);
+        }
+        flb_split_flush_destroy(flush);
     }
 
     flb_output_split_state_destroy(split->options.state);
@@ -191,13 +192,11 @@ int flb_split_is_stopping(struct flb_split *split)
 static void situate(struct flb_split_flush *flush)
 {
     struct flb_output_instance *ins = flush->split->ins;
-    struct flb_input_chunk *chunk = flush->task->ic;
     struct flb_output_split_glue_situation situation = {
         .retry_limit            = ins->retry_limit,
-        .grace                  = ins->config->grace,
         .max_worker_connections = ins->net_setup.max_worker_connections,
         .is_shutting_down       = ins->config->is_shutting_down,
-        .is_on_disk             = cio_chunk_is_file(chunk->chunk),
+        .is_on_disk             = flb_split_is_on_disk(flush->task->ic),
         .is_synchronous         = ins->flags & FLB_OUTPUT_SYNCHRONOUS
     };
 
@@ -217,9 +216,9 @@ struct flb_split_flush *flb_split_flush_begin(struct flb_split *split,
     }
     flush->split = split;
     flush->task = out_flush->task;
+    flush->chunk = ((struct flb_input_chunk *) flush->task->ic)->chunk;
     flush->event_chunk = event_chunk;
     flush->out_flush = out_flush;
-    mk_list_init(&flush->dead_letters);
 
     /* Task ids and pointers are reused: only the name tells chunks apart. */
     flush->options = split->options;
@@ -227,6 +226,10 @@ struct flb_split_flush *flb_split_flush_begin(struct flb_split *split,
     flush->options.tag = event_chunk->tag;
     flush->options.event_ctx = flush;
     situate(flush);
+    if (flb_split_store_attempt_begin(flush) != 0) {
+        flb_free(flush);
+        return NULL;
+    }
 
     pthread_mutex_lock(&lock);
     mk_list_add(&flush->_head, &split->flushes);
@@ -268,6 +271,7 @@ void flb_split_flush_end(struct flb_split_flush *flush, int result,
     struct flb_output_split_glue_counts counts = flb_output_split_glue_account(result, stats);
 
     flush->stats = *stats;
+    flush->is_final = result != FLB_RETRY;
     flb_split_metrics_flush(&flush->split->metrics, stats);
 
     if (set_engine_count(flush, counts.of_result) == 0) {
@@ -276,8 +280,8 @@ void flb_split_flush_end(struct flb_split_flush *flush, int result,
     }
 }
 
-struct flb_split_flush *flb_split_flush_take(struct flb_task *task,
-                                             struct flb_output_instance *ins)
+struct flb_split_flush *flb_split_flush_find(struct flb_output_instance *ins,
+                                             void *chunk)
 {
     struct mk_list *head;
     struct flb_split *split;
@@ -292,8 +296,7 @@ struct flb_split_flush *flb_split_flush_take(struct flb_task *task,
     pthread_mutex_lock(&lock);
     mk_list_foreach(head, &split->flushes) {
         flush = mk_list_entry(head, struct flb_split_flush, _head);
-        if (flush->task == task) {
-            mk_list_del(&flush->_head);
+        if (flush->chunk == chunk) {
             found = flush;
             break;
         }
@@ -305,7 +308,11 @@ struct flb_split_flush *flb_split_flush_take(struct flb_task *task,
 
 void flb_split_flush_destroy(struct flb_split_flush *flush)
 {
+    pthread_mutex_lock(&lock);
+    mk_list_del(&flush->_head);
+    pthread_mutex_unlock(&lock);
+
     flb_split_lanes_destroy(flush);
-    flb_split_dead_letters_destroy(flush);
+    flb_output_split_glue_attempt_destroy(flush->options.keeper);
     flb_free(flush);
 }

@@ -2,7 +2,8 @@
 
 /*
  * Joins an output plugin that calls flb_output_split_send() to Fluent Bit: the
- * split_* keys, metrics, the engine's counters and retries, and dead letters.
+ * split_* keys, metrics, the engine's counters and retries, the journal and
+ * dead letters.
  *
  *   cb_init:   ctx->split = flb_split_create(ins, "http");
  *   cb_flush:  flush = flb_split_flush_begin(ctx->split, event_chunk, out_flush);
@@ -74,6 +75,7 @@ struct flb_split_flush {
     struct flb_output_split_options options;
     struct flb_split *split;
     struct flb_task *task;
+    void *chunk;                        /* the task's, as chunkio knows it   */
     struct flb_event_chunk *event_chunk;
     struct flb_output_flush *out_flush;
     int waited_ms;
@@ -89,7 +91,7 @@ struct flb_split_flush {
     struct flb_output_split_stats stats;
     size_t uncounted_sent;
     size_t uncounted_dropped;
-    struct mk_list dead_letters;
+    int is_final;
 
     struct mk_list _head;
 };
@@ -114,9 +116,9 @@ void flb_split_flush_end(struct flb_split_flush *flush, int result,
 /* True once the grace period is over: format_cb then returns _RETRY. */
 int flb_split_is_stopping(struct flb_split *split);
 
-/* For the engine: takes the ended flush of a task, if it was one of ours. */
-struct flb_split_flush *flb_split_flush_take(struct flb_task *task,
-                                             struct flb_output_instance *ins);
+/* For the engine: the ended flush of a chunk, if it was one of ours. */
+struct flb_split_flush *flb_split_flush_find(struct flb_output_instance *ins,
+                                             void *chunk);
 void flb_split_flush_destroy(struct flb_split_flush *flush);
 
 /* For the engine: flb_sched_request_create(), but no sooner than Retry-After asked. */

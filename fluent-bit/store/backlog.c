@@ -34,15 +34,21 @@ static int is_wanted_by_others(struct flb_task *task, struct flb_output_instance
     return task->users > 1;
 }
 
-/* The engine calls flb_task_retry_clean() for each result that is final. */
-int flb_split_store_retry_clean(struct flb_task *task, struct flb_output_instance *ins)
+void flb_split_store_finish(struct flb_task *task, struct flb_output_instance *ins)
 {
     struct flb_output_split_glue_file file;
     struct flb_output_split_glue_store *store = flb_split_store_get(task->config);
 
-    if (store && is_wanted_by_others(task, ins) &&
-        flb_split_file_get(task->ic, &file) == 0) {
+    if (store && flb_split_file_get(task->ic, &file) == 0) {
         flb_output_split_glue_store_finish(store, ins->id, &file);
+    }
+}
+
+/* The engine calls flb_task_retry_clean() for each result that is final. */
+int flb_split_store_retry_clean(struct flb_task *task, struct flb_output_instance *ins)
+{
+    if (is_wanted_by_others(task, ins)) {
+        flb_split_store_finish(task, ins);
     }
 
     return flb_task_retry_clean(task, ins);

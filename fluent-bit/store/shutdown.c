@@ -26,7 +26,7 @@ __typeof__(flb_sched_request_create) flb_split_sched_request_create;
 __typeof__(flb_task_running_count) flb_split_task_running_count;
 __typeof__(flb_storage_chunk_count) flb_split_storage_chunk_count;
 
-static int can_be_left(struct flb_task *task)
+int flb_split_can_be_left(struct flb_task *task)
 {
     return task->config->is_shutting_down && flb_split_is_on_disk(task->ic);
 }
@@ -41,7 +41,7 @@ struct flb_task_retry *flb_split_store_retry_create(struct flb_task *task,
 
     mk_list_foreach(head, &task->retries) {
         retry = mk_list_entry(head, struct flb_task_retry, _head);
-        if (retry->o_ins == ins && can_be_left(task)) {
+        if (retry->o_ins == ins && flb_split_can_be_left(task)) {
             attempts = retry->attempts;
             retry->attempts = 0;
             flb_task_retry_create(task, ins);
@@ -57,7 +57,7 @@ int flb_split_sched_request_create(struct flb_config *config, void *data, int tr
 {
     struct flb_task_retry *retry = data;
 
-    if (!can_be_left(retry->parent) ||
+    if (!flb_split_can_be_left(retry->parent) ||
         !flb_output_split_glue_leaves_chunk(retry->attempts, retry->o_ins->retry_limit,
                                             config->shutdown_by_hot_reloading)) {
         return flb_split_schedule_retry(config, data, tries);

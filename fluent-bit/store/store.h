@@ -19,6 +19,17 @@ int flb_split_is_on_disk(struct flb_input_chunk *ic);
 int flb_split_file_get(struct flb_input_chunk *ic,
                        struct flb_output_split_glue_file *file);
 
+struct flb_split_flush;
+
+/* Sets the keeper in a flush's options. Returns -1 if there is no memory. */
+int flb_split_store_attempt_begin(struct flb_split_flush *flush);
+
+/* Notes that an output is done with a chunk which stays on disk. */
+void flb_split_store_finish(struct flb_task *task, struct flb_output_instance *ins);
+
+/* Whether the engine is stopping, and the chunk would be there for the next start */
+int flb_split_can_be_left(struct flb_task *task);
+
 /* Destroys a task, and leaves its chunk on disk for the next start. */
 void flb_split_task_leave(struct flb_task *task);
 

@@ -10,6 +10,7 @@ use super::{
     flb_output_split_wait_cb,
 };
 use crate::size::{unlimited_as_zero, zero_as_unlimited};
+use crate::store::attempt::Attempt;
 use crate::{Options, Size};
 
 /// Flag: a failure that no rule explains gets the plugin's verdict, and is not tried again with
@@ -73,8 +74,10 @@ pub struct flb_output_split_options {
     pub max_attempts: usize,
     /// Any of the flags above, joined with `|`.
     pub flags: usize,
+    /// Leave as it is. Inside Fluent Bit, it leads to the journal and dead letters.
+    pub keeper: *mut c_void,
     /// Leave as it is.
-    pub reserved: [usize; 4],
+    pub reserved: [usize; 3],
 }
 
 /// Fills `opts` with the defaults.
@@ -116,7 +119,8 @@ impl flb_output_split_options {
                 | (options.ordered as usize * FLB_OUTPUT_SPLIT_ORDERED)
                 | (options.closing as usize * FLB_OUTPUT_SPLIT_CLOSING)
                 | (options.resume_unnamed as usize * FLB_OUTPUT_SPLIT_RESUME_UNNAMED),
-            reserved: [0; 4],
+            keeper: null_mut(),
+            reserved: [0; 3],
         }
     }
 
@@ -151,6 +155,8 @@ impl flb_output_split_options {
             max_attempts: self.max_attempts.try_into().unwrap_or(0),
             closing: self.flags & FLB_OUTPUT_SPLIT_CLOSING != 0,
             resume_unnamed: self.flags & FLB_OUTPUT_SPLIT_RESUME_UNNAMED != 0,
+            // SAFETY: the caller's promise. Only `flb_output_split_glue_attempt_create` makes one.
+            keeper: unsafe { self.keeper.cast::<Attempt>().as_ref() }.map(|it| it as _),
         })
     }
 }

@@ -69,6 +69,14 @@ impl Ledger {
         self.fates[run].fill(fate);
     }
 
+    /// Gives a final fate from a file, which may repeat itself or name units that are not there.
+    pub fn recall(&mut self, run: Range<usize>, fate: Fate) {
+        for known in self.fates.get_mut(run).unwrap_or_default() {
+            self.settled += usize::from(!known.is_final());
+            *known = fate;
+        }
+    }
+
     /// The runs of units whose fates are not final.
     pub fn unsettled_runs(&self) -> impl Iterator<Item = Range<usize>> {
         let all = (self.settled == 0 && !self.fates.is_empty()).then_some(0..self.fates.len());

@@ -5,6 +5,7 @@
 
 mod answer;
 mod blame;
+mod keeper;
 mod ledger;
 mod narrow;
 mod next;
@@ -15,6 +16,7 @@ mod request;
 mod stats;
 mod truncate;
 
+pub use keeper::Keeper;
 pub use ledger::Fate;
 pub use progress::ProgressTable;
 pub use report::{Observer, Report};
@@ -53,6 +55,8 @@ pub struct Flush<'a, U: Units> {
     state: Shared<'a>,
     lineup: Lineup<U>,
     ledger: Ledger,
+    /// The final fates that the keeper has not heard of yet.
+    news: Vec<(Range<usize>, Fate)>,
     /// One for each key, and the order in which those with work get their turns.
     queues: Vec<Queue>,
     turns: VecDeque<usize>,
@@ -133,6 +137,7 @@ impl<'a, U: Units> Flush<'a, U> {
                 state,
                 lineup: Lineup::new(units),
                 ledger,
+                news: Vec::new(),
                 queues: Vec::new(),
                 turns: VecDeque::new(),
                 cutter,
@@ -197,6 +202,9 @@ impl<'a, U: Units> Flush<'a, U> {
     /// Ends the attempt. The records of a request that has not been answered stay pending.
     #[inline(never)]
     pub fn finish(&mut self, observer: &mut dyn Observer) -> (FlushResult, Stats) {
+        if let Some(keeper) = self.options.keeper.filter(|_| !self.marks.ended) {
+            keeper.end(self.units(), &mut self.ledger.unsettled_runs());
+        }
         let saved = self.end();
         let report = Report::new(observer, self.options.tag);
         if saved.is_err() {
@@ -239,12 +247,38 @@ impl<'a, U: Units> Flush<'a, U> {
             self.marks.stopped = true;
             Report::new(observer, self.options.tag).no_memory();
         }
+        if !self.news.is_empty() {
+            self.tell_keeper(observer);
+        }
         result.ok()
+    }
+
+    #[inline(never)]
+    fn tell_keeper(&mut self, observer: &dyn Observer) {
+        self.news.sort_unstable_by_key(|(run, _)| run.start);
+        if let Some(keeper) = self.options.keeper {
+            let is_all = self.ledger.unsettled() == 0;
+            keeper.settle(self.units(), &self.news, is_all, observer.logger());
+        }
+        self.news.clear();
+    }
+
+    /// Takes up what another process settled.
+    #[inline(never)]
+    fn recall(&mut self, keeper: &dyn Keeper, observer: &dyn Observer) {
+        for (run, fate) in keeper.begin(self.units(), observer.logger()) {
+            self.ledger.recall(run, fate);
+        }
+        self.stats.records_resumed = self.ledger.settled();
+        self.stats.resumed = self.stats.records_resumed > 0;
     }
 
     #[inline(never)]
     fn start(&mut self, observer: &mut dyn Observer) -> Result<(), NoMemory> {
         let suspects = self.resume();
+        if let Some(keeper) = self.options.keeper.filter(|_| !self.stats.resumed) {
+            self.recall(keeper, observer);
+        }
         if let Some((count, offset)) = self.units().malformed().filter(|_| !self.stats.resumed) {
             self.stats.records_failed = count;
             Report::new(observer, self.options.tag).malformed(count, offset);
@@ -431,7 +465,13 @@ impl<'a, U: Units> Flush<'a, U> {
             Fate::Oversized | Fate::Failed => self.stats.records_failed += slots.len(),
             Fate::Pending | Fate::Faulted | Fate::InFlight => {}
         }
-        self.lineup.runs(slots).for_each(|run| self.ledger.set(run, fate));
+        let is_news = fate.is_final() && self.options.keeper.is_some();
+        for run in self.lineup.runs(slots) {
+            self.ledger.set(run.clone(), fate);
+            if is_news && !run.is_empty() && self.news.try_push((run, fate)).is_err() {
+                self.marks.stopped = true;
+            }
+        }
     }
 }
 

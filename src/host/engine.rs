@@ -13,8 +13,6 @@ pub struct Situation {
     /// `retry_limit`, or `None` for no limit.
     pub retries: Option<u32>,
     pub is_shutting_down: bool,
-    /// Whether shutdown waits for ever, as for a hot reload.
-    pub has_endless_grace: bool,
     pub is_on_disk: bool,
     /// Whether the engine flushes one chunk at a time, to keep them in order.
     pub is_synchronous: bool,
@@ -24,9 +22,11 @@ pub struct Situation {
 
 impl Situation {
     pub fn apply(&self, options: &mut Options) {
-        options.max_attempts = self.retries.map_or(0, |retries| retries.saturating_add(1));
-        // A chunk on disk outlives a shutdown that does not wait for it.
-        options.closing = self.is_shutting_down && (self.has_endless_grace || !self.is_on_disk);
+        // A chunk on disk is left for the next start when shutdown has used up its retries.
+        let is_left = |retries| retries > 0 && self.is_shutting_down && self.is_on_disk;
+        let retries = self.retries.filter(|&retries| !is_left(retries));
+        options.max_attempts = retries.map_or(0, |retries| retries.saturating_add(1));
+        options.closing = self.is_shutting_down && !self.is_on_disk;
         let most = if self.is_synchronous && !options.ordered { Some(1) } else { self.connections };
         options.max_in_flight = options.max_in_flight.min(most.unwrap_or(usize::MAX));
     }
@@ -57,13 +57,14 @@ impl Counts {
 /// `None` to let it count this one.
 ///
 /// A chunk sent as twelve requests meets a passing fault twelve times as often, so `retry_limit`
-/// counts only the attempts since the last that made progress.
-pub fn attempts_after(stats: &Stats, before: Option<u32>) -> Option<u32> {
+/// counts only the attempts since the last that made progress. Where the chunk `can_be_left` for the
+/// next start, no attempt is waived, since that would only hold up the shutdown.
+pub fn attempts_after(stats: &Stats, before: Option<u32>, can_be_left: bool) -> Option<u32> {
     // A retry that was not resumed has only done the same work again.
     let is_remembered = before.is_none() || stats.resumed;
     match (stats.progressed, stats.waived) {
         (true, _) if is_remembered => Some(0),
-        (_, true) if is_remembered => Some(before.unwrap_or(0)),
+        (_, true) if is_remembered && !can_be_left => Some(before.unwrap_or(0)),
         _ => None,
     }
 }

@@ -113,7 +113,7 @@ fn each_record_is_counted_once() {
 #[test]
 fn progress_restores_the_retries_and_a_waiver_spends_none() {
     let after = |progressed, waived, resumed, before| {
-        attempts_after(&Stats { progressed, waived, resumed, ..Stats::default() }, before)
+        attempts_after(&Stats { progressed, waived, resumed, ..Stats::default() }, before, false)
     };
     assert_eq!([after(true, false, false, None), after(true, false, true, Some(3))], [Some(0); 2]);
     assert_eq!(
@@ -139,13 +139,21 @@ fn the_situation_bounds_the_options() {
         [false, true].map(|ordered| apply(Situation { is_synchronous: true, ..plain }, ordered).2),
         [1, 64]
     );
-    let closing = |is_on_disk, has_endless_grace| {
-        apply(Situation { is_shutting_down: true, is_on_disk, has_endless_grace, ..plain }, false).1
+    let stopping = |is_on_disk, retries| {
+        let situation =
+            Situation { is_shutting_down: true, is_on_disk, retries: Some(retries), ..plain };
+        apply(situation, false)
     };
     assert_eq!(
-        [closing(false, false), closing(true, false), closing(true, true)],
-        [true, false, true]
+        [stopping(false, 1), stopping(true, 1), stopping(true, 0)],
+        [(2, true, 64), (0, false, 64), (1, false, 64)]
     );
+}
+
+#[test]
+fn a_chunk_that_can_be_left_on_disk_gets_no_waiver() {
+    let stats = Stats { waived: true, ..Stats::default() };
+    assert_eq!([false, true].map(|left| attempts_after(&stats, None, left)), [Some(0), None]);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 //! Nothing here can lose a record by failing. Without its journal a chunk is sent again, and a
 //! dead letter that cannot be written is logged. `docs/storage.md` gives both formats.
 
+pub mod attempt;
 pub mod disk;
 pub mod journal;
 pub mod key;
@@ -15,6 +16,7 @@ pub mod shutdown;
 use std::ffi::OsStr;
 use std::io;
 use std::path::PathBuf;
+use std::sync::atomic::AtomicBool;
 
 use disk::Durability;
 use journal::{Journal, Mark};
@@ -27,6 +29,8 @@ pub struct Store {
     root: PathBuf,
     durability: Durability,
     outputs: Vec<Output>,
+    /// Of a journal that could not be written. A full disk would fail every request's entry.
+    has_warned: AtomicBool,
     /// Where its dead letters go.
     pub rejected: Rejected,
 }
@@ -55,7 +59,7 @@ impl Store {
     pub fn open(root: PathBuf, durability: Durability, rejected: Rejected) -> Self {
         journal::sweep(&root);
         rejected.sweep();
-        Self { root, durability, outputs: Vec::new(), rejected }
+        Self { root, durability, outputs: Vec::new(), has_warned: false.into(), rejected }
     }
 
     /// Outputs that are configured alike are told apart by their order.

@@ -13,8 +13,6 @@ use crate::host::{self, Counts, Situation};
 pub struct flb_output_split_glue_situation {
     /// The instance's own: negative for no limit, and 0 for no retries.
     pub retry_limit: c_int,
-    /// Negative for ever.
-    pub grace: c_int,
     /// 0 for no limit.
     pub max_worker_connections: c_int,
     pub is_shutting_down: bool,
@@ -41,7 +39,6 @@ pub extern "C" fn flb_output_split_glue_situate(
     let situation = Situation {
         retries: situation.retry_limit.try_into().ok(),
         is_shutting_down: situation.is_shutting_down,
-        has_endless_grace: situation.grace < 0,
         is_on_disk: situation.is_on_disk,
         is_synchronous: situation.is_synchronous,
         connections: situation.max_worker_connections.try_into().ok().filter(|&most| most > 0),
@@ -68,8 +65,9 @@ pub extern "C" fn flb_output_split_glue_account(
 pub extern "C" fn flb_output_split_glue_attempts_after(
     stats: &flb_output_split_stats,
     before: c_int,
+    can_be_left: bool,
 ) -> c_int {
-    host::attempts_after(&stats.into(), before.try_into().ok())
+    host::attempts_after(&stats.into(), before.try_into().ok(), can_be_left)
         .map_or(-1, |attempts| attempts as c_int)
 }
 

@@ -5,14 +5,16 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::ptr::null_mut;
 
-use libc::{c_char, c_int};
+use libc::{c_char, c_int, c_void};
 
 use crate::ffi::boundary::{create, destroy, guard, slice, string};
+use crate::ffi::flb_output_instance;
 use crate::ffi::logging::HostLogger;
 use crate::size::parse_size;
+use crate::store::attempt::{Attempt, Chunk};
 use crate::store::disk::Durability;
 use crate::store::key::OutputKey;
-use crate::store::letter::{Note, Reason};
+use crate::store::letter::{Note, Reason, Signal};
 use crate::store::rejected::{DEFAULT_LIMIT, Policy, Rejected};
 use crate::store::{Output, Place, Store, journal, shutdown};
 
@@ -52,6 +54,20 @@ pub struct flb_output_split_glue_file {
     pub metadata_size: usize,
     pub data: *const c_char,
     pub size: usize,
+}
+
+/// The chunk of a flush, as it was before the output's processors.
+#[repr(C)]
+pub struct flb_output_split_glue_chunk {
+    pub name: *const c_char,
+    /// NULL for a chunk in memory.
+    pub stream: *const c_char,
+    pub tag: *const c_char,
+    pub data: *const c_char,
+    pub size: usize,
+    pub is_metrics: bool,
+    pub is_traces: bool,
+    pub is_backlog: bool,
 }
 
 /// # Safety
@@ -139,6 +155,75 @@ pub unsafe extern "C" fn flb_output_split_glue_store_add_output(
             });
         store.0.add_output(Output { id, name: text(name).as_bytes().into(), key });
     });
+}
+
+/// Returns the `keeper` for a flush's options, or NULL if there is no memory. The store and the
+/// chunk's strings must outlast it, and the chunk's data its flush.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn flb_output_split_glue_attempt_create(
+    store: &flb_output_split_glue_store,
+    id: c_int,
+    chunk: &flb_output_split_glue_chunk,
+    retry_limit: c_int,
+) -> *mut c_void {
+    let signal = match (chunk.is_metrics, chunk.is_traces) {
+        (true, _) => Signal::Metrics,
+        (_, true) => Signal::Traces,
+        _ => Signal::Logs,
+    };
+    // SAFETY: the promise above.
+    let chunk = unsafe {
+        Chunk {
+            name: text(chunk.name),
+            stream: (!chunk.stream.is_null()).then(|| text(chunk.stream)),
+            signal,
+            tag: text(chunk.tag).as_bytes(),
+            data: slice(chunk.data, chunk.size).unwrap_or_default(),
+            is_backlog: chunk.is_backlog,
+        }
+    };
+    let attempt = |output| create(Attempt::new(&store.0, output, chunk, retry_limit < 0));
+    guard(null_mut(), || store.0.output(id).map_or(null_mut(), attempt)).cast()
+}
+
+/// Applies `action` to a `keeper` that is not null.
+///
+/// # Safety
+/// It must be null or come from [`flb_output_split_glue_attempt_create`].
+unsafe fn with_attempt<T: Default>(keeper: *mut c_void, action: impl FnOnce(&Attempt) -> T) -> T {
+    // SAFETY: the caller's promise.
+    guard(None, || unsafe { keeper.cast::<Attempt>().as_ref() }.map(action)).unwrap_or_default()
+}
+
+/// Call before the flush starts, if its retries send the settled records again.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn flb_output_split_glue_attempt_forgo_journal(keeper: *mut c_void) {
+    // SAFETY: the header's rules.
+    unsafe { with_attempt(keeper, |attempt| attempt.forgo_journal()) }
+}
+
+/// Whether the attempt keeps all that it has not delivered.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn flb_output_split_glue_attempt_keeps_all(keeper: *mut c_void) -> bool {
+    // SAFETY: the header's rules.
+    unsafe { with_attempt(keeper, |attempt| attempt.keeps_all()) }
+}
+
+/// The engine will not retry, so what the attempt left pending becomes a dead letter.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn flb_output_split_glue_attempt_give_up(
+    keeper: *mut c_void,
+    ins: *mut flb_output_instance,
+) {
+    // SAFETY: the header's rules.
+    unsafe { with_attempt(keeper, |attempt| attempt.give_up(&HostLogger::new(ins))) }
+}
+
+/// Frees a `keeper`, after its flush.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn flb_output_split_glue_attempt_destroy(keeper: *mut c_void) {
+    // SAFETY: it is null, or came from `create`.
+    unsafe { destroy(keeper.cast::<Attempt>()) }
 }
 
 /// Notes that the engine is done with `file` for one output. A failure only costs duplicates.
