@@ -14,6 +14,8 @@ use crate::units::Units;
 /// when another chunk has just found that everything is refused.
 const CONTROLS: u32 = 2;
 const CONTROLS_BEFORE_LOSS: u32 = 4;
+/// Any unit of up to this size is as good a control as the smallest.
+const VERY_SMALL: usize = 1024;
 /// Requests that one attempt may make before any is accepted, whatever the number of keys.
 const FRUITLESS_REQUESTS: usize = 20;
 /// The same in a row, once the destination has taken something.
@@ -80,8 +82,8 @@ impl Check {
         self.is_open() && self.controls >= controls >> u32::from(is_known)
     }
 
-    /// Chooses the next control from `untried`: the first unit, then in turn the smallest and one
-    /// from elsewhere. Another `round` chooses others.
+    /// Chooses the next control: the first of `untried`, and then very small ones from elsewhere.
+    /// Another `round` chooses others.
     pub fn choose(
         &self,
         lineup: &Lineup<impl Units>,
@@ -89,24 +91,23 @@ impl Check {
         round: u32,
         options: &Options,
     ) -> Option<usize> {
-        let count: usize = untried.clone().map(|slots| slots.len()).sum();
-        let mut slots = untried.flatten();
+        let slots = untried.flatten();
         let first = slots.clone().next()?;
-        let is_ordinary = lineup.size(first) / 2 <= lineup.total_weight() / lineup.len();
-        if options.ordered || (self.controls == 0 && (is_ordinary || options.keeps_order())) {
+        if options.ordered || (self.controls == 0 && options.keeps_order()) {
             return Some(first);
         }
 
-        let turn = self.controls.wrapping_add(round);
-        if self.controls == 0 || turn % 2 == 1 {
-            // The first that is much smaller keeps the most order, and else the last is furthest.
-            let is_small = |&slot: &usize| lineup.size(slot) <= self.missed_size / 2;
-            let rank = |&slot: &usize| (lineup.size(slot), usize::MAX - slot);
-            return slots.clone().find(is_small).or_else(|| slots.min_by_key(rank));
+        let smallest = slots.clone().map(|slot| lineup.size(slot)).min()?;
+        let small = VERY_SMALL.max(smallest + smallest / 16);
+        let mut slots = slots.filter(|&slot| lineup.size(slot) <= small);
+        // Where size may explain all so far, any small one will tell, and the first keeps order.
+        if self.controls == 0 || (!self.suggests_outage && small <= self.missed_size / 2) {
+            return slots.next();
         }
-        // Reversed bits visit a half, the quarters, the eighths and so on.
-        let share = u128::from((turn / 2).reverse_bits());
-        slots.nth(((count as u128 * share) >> u32::BITS) as usize)
+        // From the end, reversed bits visit the middle, the quarters, the eighths and so on.
+        let count = slots.clone().count();
+        let share = u128::from((self.controls - 1).wrapping_add(round).reverse_bits());
+        slots.nth(count - 1 - ((count as u128 * share) >> u32::BITS) as usize)
     }
 }
 
