@@ -280,25 +280,20 @@ impl<U: Units> Flush<'_, U> {
         if !(fault.cause == Cause::Unknown && fault.fatal) {
             self.budget.on_failed();
         }
+        let fault = self.softened(fault);
         let mut endpoint = self.state.endpoint();
         if !fault.cause.is_refusal() && !request.probe {
             endpoint.window.on_strained();
         }
         let is_familiar = size.fits(endpoint.history.largest());
         let met_limit = request.probe && endpoint.is_symptom(fault.cause);
-        let is_unexplained = matches!(fault.cause, Cause::Refused | Cause::Unavailable);
-        let status =
-            fault.status.filter(|&status| is_unexplained && endpoint.on_unexplained(status));
         drop(endpoint);
-        if let Some(status) = status {
-            Report::new(observer, self.options.tag).unexplained(status, size);
-        }
 
         let (queue, piece) = (request.queue, &request.piece);
         let may_resend =
             !(fault.cause.may_have_stored() && self.has_no_retries()) && !self.marks.sweeping;
         let deserves_second_try = fault.reused
-            || (fault.cause == Cause::Reset && is_familiar)
+            || (fault.cause == Cause::Reset && is_familiar && piece.role == Role::Fresh)
             || (request.crowded
                 && self.has_no_retries()
                 && !fault.cause.is_refusal()
@@ -312,6 +307,14 @@ impl<U: Units> Flush<'_, U> {
             }
             Cause::Denied | Cause::Unknown => false,
         };
+        let is_unexplained =
+            fault.cause == Cause::Refused || (fault.cause == Cause::Unavailable && narrows);
+        let status = fault
+            .status
+            .filter(|&status| is_unexplained && self.state.endpoint().on_unexplained(status));
+        if let Some(status) = status {
+            Report::new(observer, self.options.tag).unexplained(status, size);
+        }
         if let Some(seconds) = fault.retry_after {
             self.stats.retry_after = self.stats.retry_after.max(seconds.max(1));
         }
@@ -319,16 +322,12 @@ impl<U: Units> Flush<'_, U> {
             self.set_fate(piece.slots.clone(), Fate::Faulted);
         }
 
-        if deserves_second_try
-            && may_resend
-            && piece.role == Role::Fresh
-            && fault.retry_after.is_none()
-        {
+        if deserves_second_try && may_resend && !piece.again && fault.retry_after.is_none() {
             self.set_fate(
                 piece.slots.clone(),
                 if request.repeat { Fate::Faulted } else { Fate::Pending },
             );
-            self.queues[queue].insert(Piece { role: Role::Again, ..piece.clone() })
+            self.queues[queue].insert_first(Piece { again: true, ..piece.clone() })
         } else if let (Role::Shortened(last), true) = (&piece.role, fault.cause.is_refusal()) {
             self.shorten_further(queue, piece.slots.start, last, size, observer)
         } else if fault.cause == Cause::Throttled && narrows && request.records() > 1 {
@@ -343,6 +342,17 @@ impl<U: Units> Flush<'_, U> {
         } else {
             self.narrow(request, size, fault, observer)
         }
+    }
+
+    /// Stock would have left the chunk for a retry at the first passing fault, and so would not
+    /// have met a fatal one that follows it.
+    fn softened(&mut self, fault: Fault) -> Fault {
+        if fault.cause == Cause::Unknown || fault.cause == Cause::TooLarge {
+            return fault;
+        }
+        self.marks.has_met_passing_fault |= !fault.fatal;
+        let can_wait = self.marks.has_met_passing_fault && self.options.state.is_some();
+        Fault { fatal: fault.fatal && (!can_wait || self.is_last()), ..fault }
     }
 
     /// The units of `request` get `fate`, and are not offered again in this attempt.

@@ -51,11 +51,11 @@ pub enum Finding {
     Wait,
 }
 
-/// The fates that this attempt has already proved a unit to have.
+/// The kinds of refusal that this attempt has already proved to be a unit's own fault.
 #[derive(Clone, Copy, Default)]
 pub struct Precedents {
-    pub oversized: bool,
-    pub rejected: bool,
+    pub too_large: bool,
+    pub refused: bool,
 }
 
 impl Suspect {
@@ -103,8 +103,8 @@ impl Suspect {
         let after = |refusals, needed, fate| {
             if refusals >= needed { Finding::Guilty(fate) } else { Finding::OfferAgain }
         };
-        if outsized && history.has_precedent(self.size) {
-            let needed = if precedents.oversized { 1 } else { REFUSALS_WITH_PRECEDENT };
+        if outsized && self.fault.cause == Cause::TooLarge && history.has_precedent(self.size) {
+            let needed = if precedents.too_large { 1 } else { REFUSALS_WITH_PRECEDENT };
             return after(self.recent_refusals, needed << u32::from(wavers), Fate::Oversized);
         }
 
@@ -119,7 +119,9 @@ impl Suspect {
 
         let needed = match (wavers, outsized) {
             (true, _) => REFUSALS_IF_WAVERING,
-            (false, false) if precedents.rejected => REFUSALS_WITH_PRECEDENT,
+            (false, _) if precedents.refused && self.fault.cause == Cause::Refused => {
+                REFUSALS_WITH_PRECEDENT
+            }
             _ => {
                 ((UPLOAD_FOR_PROOF / self.size.body.max(1)) as u32).clamp(LEAST_REFUSALS, REFUSALS)
             }

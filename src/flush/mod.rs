@@ -42,6 +42,8 @@ use queue::{Piece, Queue, Role};
 /// come back at, and where it did not.
 const WAIVERS_ON_REQUEST: u32 = 64;
 const WAIVERS: u32 = 8;
+/// In an outage every control is refused. Some are remembered, so that the next are others.
+const SUSPECTS_OF_AN_OUTAGE: usize = 16;
 /// No destination is waited for longer than Fluent Bit's own back-off reaches by default.
 const MAX_RETRY_AFTER: u32 = 2000;
 
@@ -86,6 +88,8 @@ struct Marks {
     /// Units that were refused alone for what they hold.
     invalid: usize,
     has_accepted_several: bool,
+    has_met_passing_fault: bool,
+    has_sought_giant: bool,
     /// Whether the destination asked for some units to come again later.
     has_deferred: bool,
     refused_all: bool,
@@ -438,14 +442,15 @@ impl<'a, U: Units> Flush<'a, U> {
         }
     }
 
-    /// In an outage every control is refused, which is worth remembering only of a large one.
     fn suspects_to_save(&self) -> Result<Vec<(usize, Suspect)>, NoMemory> {
         let endpoint = self.state.endpoint();
         let mut saved = Vec::new();
         for suspect in self.suspects.iter().chain(self.queues.iter().flat_map(|queue| &queue.held))
         {
             let unit = self.lineup.unit(suspect.slot);
-            let tells = !self.marks.refused_all || suspect.is_outsized(&endpoint.history);
+            let tells = !self.marks.refused_all
+                || saved.len() < SUSPECTS_OF_AN_OUTAGE
+                || suspect.is_outsized(&endpoint.history);
             if tells && !self.ledger.get(unit).is_final() {
                 saved.try_push((unit, suspect.clone()))?;
             }

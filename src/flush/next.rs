@@ -56,7 +56,8 @@ impl<U: Units> Flush<'_, U> {
         }
         self.turns.iter().position(|&queue| {
             let queue = &self.queues[queue];
-            let is_routine = queue.front().is_some_and(|piece| piece.role == Role::Fresh)
+            let is_routine = queue.front().is_some_and(Piece::is_routine)
+                && !queue.is_inquiring
                 && queue.closed.is_none()
                 && !queue.check.is_open()
                 && !queue.check.has_missed();
@@ -81,6 +82,9 @@ impl<U: Units> Flush<'_, U> {
         if is_idle && self.hear_held(queue, observer)? {
             return Ok(None);
         }
+        if is_idle && !self.marks.has_sought_giant && !self.options.keeps_order() {
+            self.put_giant_first(queue)?;
+        }
         if self.queues[queue].front().is_some() {
             return self.request(queue);
         }
@@ -96,6 +100,24 @@ impl<U: Units> Flush<'_, U> {
         Ok(None)
     }
 
+    /// A unit above the learned limit goes before the others, so that there are still requests to
+    /// be accepted after its refusal.
+    #[inline(never)]
+    fn put_giant_first(&mut self, queue: usize) -> Result<(), NoMemory> {
+        let room = self.cutter.safe_room(&self.state.endpoint());
+        let queue = &mut self.queues[queue];
+        let Some(front) = queue.front().filter(|piece| piece.is_routine() && room < usize::MAX)
+        else {
+            return Ok(());
+        };
+        self.marks.has_sought_giant = true;
+        if let Some(giant) = self.lineup.first_larger(front.slots.clone(), room) {
+            queue.take_out(giant)?;
+            queue.insert_first(Piece::lone(giant, Role::Half))?;
+        }
+        Ok(())
+    }
+
     /// Puts a control at the front, if there is a unit to make one of.
     #[inline(never)]
     fn prepare_control(&mut self, queue: usize) -> Result<bool, NoMemory> {
@@ -107,7 +129,7 @@ impl<U: Units> Flush<'_, U> {
         // A lone unit that comes first is as good a control, and keeps the order.
         let will_do = queue.front().is_some_and(|piece| match piece.role {
             Role::Suspect => piece.slots.start < slot && !queue.check.has_missed(),
-            _ => matches!(piece.role, Role::Shortened(_)),
+            _ => matches!(piece.role, Role::Control | Role::Shortened(_)),
         });
         if !will_do {
             queue.take_out(slot)?;
@@ -154,14 +176,17 @@ impl<U: Units> Flush<'_, U> {
     ) -> Result<(), NoMemory> {
         self.queues[queue].check.on_explained();
         self.budget.on_explained();
+        let is_too_large = suspect.fault.cause == Cause::TooLarge;
+        self.precedents.too_large |= is_too_large;
+        self.precedents.refused |= !is_too_large;
         if fate == Fate::Rejected {
-            self.precedents.rejected = true;
             self.marks.invalid += 1;
             self.set_fate(suspect.slot..suspect.slot + 1, fate);
             return Ok(());
         }
-        self.precedents.oversized = true;
-        self.state.endpoint().history.on_oversized(suspect.size, suspect.bytes);
+        // A refusal that did not say so may have been for what the unit holds, and binds no other.
+        let precedent = is_too_large.then_some(suspect.size);
+        self.state.endpoint().history.on_oversized(precedent, suspect.bytes);
         let offence = Offence { size: suspect.size, fault: suspect.fault, is_proved: true };
         self.shorten_or_condemn(queue, suspect.slot, offence, observer)
     }
@@ -330,6 +355,7 @@ impl<U: Units> Flush<'_, U> {
         let own = &mut self.queues[queue];
         own.advance(cut.slots.end);
         own.in_flight += 1;
+        own.is_inquiring = !front.is_routine();
         self.stats.splits += usize::from(own.front().is_some() && front.role != Role::Suspect);
 
         let (crowded, explores) = (self.in_flight > 0, cut.probe || cut.untried);
@@ -340,7 +366,6 @@ impl<U: Units> Flush<'_, U> {
         endpoint.window.on_started(weight);
         Ok(Some(Next::Send(Request {
             queue,
-            after_failure: front.role != Role::Fresh,
             piece: front.with(cut.slots),
             runs,
             weight,
@@ -355,7 +380,7 @@ impl<U: Units> Flush<'_, U> {
 
     fn cut(&mut self, piece: &Piece) -> Cut {
         let mut endpoint = self.state.endpoint();
-        let searching = piece.role != Role::Fresh || self.refusals.least_weight().is_some();
+        let searching = !piece.is_routine() || self.refusals.least_weight().is_some();
         if !searching && self.exploring == 0 {
             self.cutter.on_explored(&mut endpoint);
         }
@@ -370,7 +395,7 @@ impl<U: Units> Flush<'_, U> {
         let is_two_cuts = halves.parts.iter().all(|part| !part.is_empty());
         let depth = depth + if is_two_cuts { cost } else { 0 };
         let [before, middle, after] =
-            halves.parts.map(|slots| Piece { slots, depth, role: Role::Half });
+            halves.parts.map(|slots| Piece { slots, depth, role: Role::Half, again: false });
 
         // A giant that goes first has the acceptance of the others to stand out against.
         let queue = &mut self.queues[queue];

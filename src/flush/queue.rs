@@ -19,14 +19,14 @@ pub struct Piece {
     /// How many halvings refusals have forced on it.
     pub depth: u32,
     pub role: Role,
+    /// Whether it failed in a way that may be no fault of its own, and is tried again as it is.
+    pub again: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Role {
     /// Nothing is known against it.
     Fresh,
-    /// It failed in a way that may be no fault of its own, and gets a second try as it is.
-    Again,
     /// A part of a request that failed.
     Half,
     /// One unit, to see if the destination takes anything.
@@ -48,6 +48,8 @@ pub struct Queue {
     pub held: Vec<Suspect>,
     pub check: Check,
     pub in_flight: usize,
+    /// Whether the latest request is to explain a failure, so that none goes beside it.
+    pub is_inquiring: bool,
     /// Whether it has let the other keys go before its check.
     pub has_yielded: bool,
     /// Whether it has waited for the other keys, as their acceptances are evidence too.
@@ -58,11 +60,15 @@ pub struct Queue {
 
 impl Piece {
     pub fn fresh(slots: Range<usize>) -> Self {
-        Self { slots, depth: 0, role: Role::Fresh }
+        Self { slots, depth: 0, role: Role::Fresh, again: false }
     }
 
     pub fn lone(slot: usize, role: Role) -> Self {
-        Self { slots: slot..slot + 1, depth: 0, role }
+        Self { slots: slot..slot + 1, depth: 0, role, again: false }
+    }
+
+    pub fn is_routine(&self) -> bool {
+        self.role == Role::Fresh && !self.again
     }
 
     pub fn with(&self, slots: Range<usize>) -> Self {
@@ -116,8 +122,7 @@ impl Queue {
 
     /// The slots that a control may be taken from, in order.
     pub fn untried(&self) -> impl DoubleEndedIterator<Item = Range<usize>> + Clone {
-        let is_plain =
-            |piece: &&Piece| matches!(piece.role, Role::Fresh | Role::Again | Role::Half);
+        let is_plain = |piece: &&Piece| matches!(piece.role, Role::Fresh | Role::Half);
         self.pieces.iter().rev().filter(is_plain).map(|piece| piece.slots.clone())
     }
 
@@ -134,7 +139,8 @@ impl Queue {
     fn join(&mut self) {
         self.pieces.dedup_by(|earlier, later| {
             let joins = earlier.slots.end == later.slots.start
-                && (earlier.role == Role::Fresh && later.role == Role::Fresh);
+                && earlier.is_routine()
+                && later.is_routine();
             later.slots.start = if joins { earlier.slots.start } else { later.slots.start };
             joins
         });

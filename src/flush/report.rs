@@ -97,7 +97,7 @@ impl<'a> Report<'a> {
         };
         warn!(
             logger: self.logger,
-            "{protocol} status {status} for {} records in {} bytes is not a reply that we know; this status is not logged again",
+            "{protocol} status {status} for {} records in {} bytes may be about their size, one of them, or all requests; it is not logged again",
             size.records, size.body
         );
     }

@@ -37,7 +37,6 @@ pub struct Request {
     pub(super) probe: bool,
     /// Whether it holds the right to try a size that may be refused.
     pub(super) explores: bool,
-    pub(super) after_failure: bool,
 }
 
 impl Request {
@@ -60,6 +59,6 @@ impl Request {
     /// Whether it is meant to explain an earlier failure. Such a request does best on a new
     /// connection, and its own failure is nothing to log.
     pub fn is_inquiry(&self) -> bool {
-        self.after_failure
+        !self.piece.is_routine()
     }
 }

@@ -88,7 +88,9 @@ impl Seen {
 pub fn is_ours(reading: &Verdict, is_inquiry: bool) -> bool {
     match reading {
         Verdict::Failed(fault) => {
-            is_inquiry || fault.reused || matches!(fault.cause, Cause::TooLarge | Cause::Reset)
+            (is_inquiry && fault.cause == Cause::Refused)
+                || fault.reused
+                || matches!(fault.cause, Cause::TooLarge | Cause::Reset)
         }
         _ => false,
     }

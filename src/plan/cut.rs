@@ -87,6 +87,11 @@ impl Cutter {
         self.reach
     }
 
+    /// The most weight that is known to fit the learned limit.
+    pub fn safe_room(&self, endpoint: &Endpoint) -> usize {
+        self.ratio.weight_for(endpoint.limit.learned()) as usize
+    }
+
     /// Cuts a request from the start of `slots`. A flush that is `searching` does not probe.
     pub fn cut(
         &mut self,
@@ -112,8 +117,7 @@ impl Cutter {
 
         slots.end = self.by_learned_limit(lineup, &slots, aim);
         // A unit that may be oversized goes alone, so that its refusal costs no others.
-        let safe_room = self.ratio.weight_for(endpoint.limit.learned()) as usize;
-        let alone_above = endpoint.history.isolate_above().min(safe_room);
+        let alone_above = endpoint.history.isolate_above().min(self.safe_room(endpoint));
         if let Some(suspect) = lineup.first_larger(slots.clone(), alone_above) {
             slots.end = suspect.max(slots.start + 1);
         }

@@ -142,9 +142,9 @@ impl History {
         self.oversized = None;
     }
 
-    /// The destination refused a unit of `unit` bytes, in a body of `size`, for its size alone.
-    pub fn on_oversized(&mut self, size: Size, unit: usize) {
-        if !self.has_precedent(size) {
+    /// A unit of `unit` bytes is oversized, and so is any other whose body reaches `precedent`.
+    pub fn on_oversized(&mut self, precedent: Option<Size>, unit: usize) {
+        if let Some(size) = precedent.filter(|&size| !self.has_precedent(size)) {
             self.oversized = Some(Peak { size, unit });
         }
         if unit <= self.isolate_above {

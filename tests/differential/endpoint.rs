@@ -23,6 +23,8 @@ pub enum Luck {
     Random,
     /// Whatever fails at random or by timing does.
     Worst,
+    /// None of that does.
+    Best,
 }
 
 #[derive(Clone, Debug)]
@@ -57,8 +59,24 @@ impl Response {
 impl Endpoint {
     pub fn random(rng: &mut Rng) -> Self {
         use Failure::*;
-        let refusals = [Status(413), Status(413), Named, Status(403), Status(502), ResetWhileUploading, ResetBeforeStoring];
-        let faults = [Status(413), Status(400), Status(401), Status(429), Status(503), ResetBeforeStoring, ResetAfterStoring];
+        let refusals = [
+            Status(413),
+            Status(413),
+            Named,
+            Status(403),
+            Status(502),
+            ResetWhileUploading,
+            ResetBeforeStoring,
+        ];
+        let faults = [
+            Status(413),
+            Status(400),
+            Status(401),
+            Status(429),
+            Status(503),
+            ResetBeforeStoring,
+            ResetAfterStoring,
+        ];
         let mut end = 0;
         let mut outage = |rng: &mut Rng| {
             let start = end + rng.u64(..20_000) * u64::from(end > 0 || rng.bool());
@@ -66,10 +84,13 @@ impl Endpoint {
             (start..end, faults[rng.usize(..faults.len())])
         };
         Self {
-            limit: rng.bool().then(|| (20_000 << rng.u32(..5), refusals[rng.usize(..refusals.len())])),
+            limit: rng
+                .bool()
+                .then(|| (20_000 << rng.u32(..5), refusals[rng.usize(..refusals.len())])),
             is_picky: rng.usize(..5) == 0,
             outages: (0..rng.usize(..3)).map(|_| outage(rng)).collect(),
-            flapping: (rng.usize(..3) == 0).then(|| (rng.usize(3..10), faults[rng.usize(..faults.len())])),
+            flapping: (rng.usize(..3) == 0)
+                .then(|| (rng.usize(3..10), faults[rng.usize(..faults.len())])),
             stale_after: (rng.usize(..5) == 0).then(|| rng.u64(500..4000)),
             last_used: None,
             luck: Luck::Random,
@@ -79,12 +100,15 @@ impl Endpoint {
 
     /// The same endpoint, with each outage wider by `margin` on both sides.
     pub fn with(&self, luck: Luck, margin: u64) -> Self {
-        let wider = |(time, failure): &(Range<u64>, Failure)| (time.start.saturating_sub(margin)..time.end + margin, *failure);
+        let wider = |(time, failure): &(Range<u64>, Failure)| {
+            (time.start.saturating_sub(margin)..time.end + margin, *failure)
+        };
         Self { luck, outages: self.outages.iter().map(wider).collect(), ..self.clone() }
     }
 
     pub fn takes(&self, chunk: &Chunk, record: usize) -> bool {
-        self.limit.is_none_or(|(limit, _)| chunk.sizes[record] <= limit) && !(self.is_picky && chunk.bad.contains(&record))
+        self.limit.is_none_or(|(limit, _)| chunk.sizes[record] <= limit)
+            && !(self.is_picky && chunk.bad.contains(&record))
     }
 
     pub fn is_unlimited(&self) -> bool {
@@ -96,28 +120,37 @@ impl Endpoint {
         self.outages.is_empty() && self.flapping.is_none()
     }
 
-    pub fn flaps_with(&self) -> u16 {
-        match self.flapping {
-            Some((_, Failure::Status(status))) => status,
-            _ => 0,
-        }
+    pub fn statuses(&self) -> impl Iterator<Item = u16> {
+        self.faults().filter_map(|fault| {
+            if let Failure::Status(status) = fault { Some(status) } else { None }
+        })
     }
 
     pub fn loses_replies(&self) -> bool {
-        let faults = self.outages.iter().map(|(_, failure)| failure).chain(self.flapping.iter().map(|(_, failure)| failure));
-        faults.into_iter().any(|failure| *failure == Failure::ResetAfterStoring)
+        self.faults().any(|fault| fault == Failure::ResetAfterStoring)
+    }
+
+    fn faults(&self) -> impl Iterator<Item = Failure> {
+        self.outages.iter().map(|(_, fault)| *fault).chain(self.flapping.map(|(_, fault)| fault))
     }
 
     pub fn respond(&mut self, now: u64, size: usize, has_bad: bool) -> Response {
         let idle = self.last_used.map(|then| now - then);
-        let is_unlucky = matches!(self.luck, Luck::Worst);
-        let is_stale = self.stale_after.is_some_and(|stale| is_unlucky || idle.is_some_and(|idle| idle > stale));
-        let flap = self.flapping.filter(|(period, _)| is_unlucky || self.rng.usize(..*period) == 0);
+        let mut happens = |by_chance: &mut dyn FnMut(&mut Rng) -> bool| match self.luck {
+            Luck::Random => by_chance(&mut self.rng),
+            Luck::Worst => true,
+            Luck::Best => false,
+        };
+        let is_stale = self.stale_after.is_some_and(|stale| happens(&mut |_| idle > Some(stale)));
+        let flap =
+            self.flapping.filter(|(period, _)| happens(&mut |rng| rng.usize(..*period) == 0));
         let refusal = self.limit.filter(|(limit, _)| size > *limit).map(|(_, failure)| failure);
         let refusal = refusal.or((self.is_picky && has_bad).then_some(Failure::Status(400)));
         // Where widened outages overlap, the one that a plugin may give up for counts.
         let outages = self.outages.iter().filter(|(time, _)| time.contains(&now));
-        let outage = outages.max_by_key(|(_, failure)| matches!(failure, Failure::Status(..429)));
+        let outage = outages.max_by_key(|(_, failure)| {
+            (*failure == Failure::Status(400), matches!(failure, Failure::Status(..429)))
+        });
         let fault = outage.map(|(_, failure)| *failure).or(flap.map(|(_, failure)| failure));
         let failure = match fault {
             _ if is_stale => Some(Failure::ResetBeforeStoring),
@@ -125,7 +158,8 @@ impl Endpoint {
             _ => fault.or(refusal),
         };
 
-        let broken = |uploaded| Reply { reset: true, uploaded, reused: idle.is_some(), ..Reply::default() };
+        let broken =
+            |uploaded| Reply { reset: true, uploaded, reused: idle.is_some(), ..Reply::default() };
         let reply = match failure {
             None => Reply { status: 200, ..Reply::default() },
             Some(Failure::Status(status)) => Reply { status, ..Reply::default() },
@@ -137,7 +171,8 @@ impl Endpoint {
         let named = self.limit.filter(|_| failure == Some(Failure::Named));
         let text = named.map(|(limit, _)| format!("Request size exceeded {limit} bytes"));
         // Luck that stores a request is not the worst.
-        let is_lucky = matches!(self.luck, Luck::Random) && failure == Some(Failure::ResetAfterStoring);
+        let is_lucky =
+            matches!(self.luck, Luck::Random) && failure == Some(Failure::ResetAfterStoring);
         Response { stored: failure.is_none() || is_lucky, reply, text: text.unwrap_or_default() }
     }
 }

@@ -6,8 +6,8 @@ use std::ops::Range;
 
 use fastrand::Rng;
 use flb_output_split::{
-    Answer, Body, Destination, Event, Flush, FlushResult, Next, NoMemory, Observer, Options, Request,
-    Size, State, Units,
+    Answer, Body, Destination, Event, Flush, FlushResult, Next, NoMemory, Observer, Options,
+    Request, Size, State, Units,
 };
 
 use crate::endpoint::Endpoint;
@@ -58,7 +58,8 @@ enum Happening {
 impl Chunk {
     fn random(rng: &mut Rng, arrival: u64) -> Self {
         let (count, usual) = [(1, 30_000), (25, 15_000), (300, 100), (2000, 200)][rng.usize(..4)];
-        let mut sizes = Vec::from_iter((0..rng.usize(1..=count)).map(|_| rng.usize(usual..2 * usual)));
+        let mut sizes =
+            Vec::from_iter((0..rng.usize(1..=count)).map(|_| rng.usize(usual..2 * usual)));
         let count = sizes.len();
         for _ in 0..rng.usize(..6).saturating_sub(3) {
             sizes[rng.usize(..count)] = rng.usize(10_000..120_000);
@@ -87,7 +88,11 @@ impl Units for &Chunk {
         self.sizes[run].iter().copied().max().unwrap_or(0)
     }
 
-    fn render<'b>(&'b self, runs: &[Range<usize>], buffer: &'b mut Vec<u8>) -> Result<&'b [u8], NoMemory> {
+    fn render<'b>(
+        &'b self,
+        runs: &[Range<usize>],
+        buffer: &'b mut Vec<u8>,
+    ) -> Result<&'b [u8], NoMemory> {
         buffer.extend(runs.iter().cloned().flatten().flat_map(usize::to_le_bytes));
         Ok(buffer)
     }
@@ -137,7 +142,8 @@ impl Pipeline {
     }
 
     fn no_fates(&self) -> Vec<Fates> {
-        let none = |chunk: &Chunk| Fates { stored: vec![0; chunk.sizes.len()], oversized: Vec::new() };
+        let none =
+            |chunk: &Chunk| Fates { stored: vec![0; chunk.sizes.len()], oversized: Vec::new() };
         self.chunks.iter().map(none).collect()
     }
 
@@ -147,9 +153,12 @@ impl Pipeline {
         let mut agenda = BTreeMap::from_iter(arrivals.map(|(n, chunk)| ((chunk.arrival, n), 0)));
         while let Some(((now, n), retries)) = agenda.pop_first() {
             let chunk = &self.chunks[n];
-            let response = endpoint.respond(now, chunk.weight(0..chunk.count()), !chunk.bad.is_empty());
+            let response =
+                endpoint.respond(now, chunk.weight(0..chunk.count()), !chunk.bad.is_empty());
             fates[n].stored.iter_mut().for_each(|stored| *stored += usize::from(response.stored));
-            if self.result(response.reply().status) == FlushResult::Retry && retries < self.retries.unwrap_or(FOR_EVER) {
+            if self.result(response.reply().status) == FlushResult::Retry
+                && retries < self.retries.unwrap_or(FOR_EVER)
+            {
                 agenda.insert((now + BACK_OFF, n), retries + 1);
             }
         }
@@ -160,7 +169,8 @@ impl Pipeline {
     pub fn run_ours(&self, endpoint: &mut Endpoint) -> (Vec<Fates>, usize) {
         let (state, destination) = (State::new(), Destination::new("http").unwrap());
         let names = Vec::from_iter((0..self.chunks.len()).map(usize::to_le_bytes));
-        let (mut fates, mut flushes, mut retries) = (self.no_fates(), BTreeMap::new(), vec![0; names.len()]);
+        let (mut fates, mut flushes, mut retries) =
+            (self.no_fates(), BTreeMap::new(), vec![0; names.len()]);
         let (mut agenda, mut numbers, mut attempts) = (BTreeMap::new(), 0.., 0);
         let mut latency = Rng::with_seed(0);
         for (n, chunk) in self.chunks.iter().enumerate() {
@@ -169,7 +179,9 @@ impl Pipeline {
 
         while let Some(((now, _), (n, happening))) = agenda.pop_first() {
             let (chunk, fates) = (&self.chunks[n], &mut fates[n]);
-            let mut later = |delay: u64, happening| agenda.insert((now + delay, numbers.next()), (n, happening));
+            let mut later = |delay: u64, happening| {
+                agenda.insert((now + delay, numbers.next()), (n, happening))
+            };
             let [flush] = &mut **flushes.entry(n).or_insert_with(|| {
                 let options = Options {
                     state: Some(&state),
@@ -196,8 +208,12 @@ impl Pipeline {
                 let (result, stats) = flush.finish(fates);
                 flushes.remove(&n);
                 attempts += 1;
-                retries[n] = if stats.progressed { 0 } else { retries[n] + u32::from(!stats.waived) };
-                if result == FlushResult::Retry && self.retries != Some(0) && retries[n] <= self.retries.unwrap_or(FOR_EVER) {
+                retries[n] =
+                    if stats.progressed { 0 } else { retries[n] + u32::from(!stats.waived) };
+                if result == FlushResult::Retry
+                    && self.retries != Some(0)
+                    && retries[n] <= self.retries.unwrap_or(FOR_EVER)
+                {
                     later(BACK_OFF, Happening::Start);
                 }
             }
@@ -223,9 +239,18 @@ impl Pipeline {
         }
 
         let response = endpoint.respond(now, bytes, records().any(|n| chunk.bad.contains(&n)));
-        if std::env::var_os("TRACE").is_some() { println!("{now} chunk@{} {:?} {bytes} -> {} {}", chunk.arrival, request.runs(), response.reply().status, response.stored); } // DEBUG
+        if std::env::var_os("TRACE").is_some() {
+            println!(
+                "{now} chunk@{} {:?} {bytes} -> {} {}",
+                chunk.arrival,
+                request.runs(),
+                response.reply().status,
+                response.stored
+            );
+        } // DEBUG
         records().for_each(|n| fates.stored[n] += usize::from(response.stored));
-        let (reply, mut body) = (response.reply(), Body { size: bytes, records: size.records, ..Body::default() });
+        let (reply, mut body) =
+            (response.reply(), Body { size: bytes, records: size.records, ..Body::default() });
         let verdict = destination.judge(&reply, &mut body, self.result(reply.status));
         Answer { verdict, size, requested: true, waited: true }
     }

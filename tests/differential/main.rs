@@ -9,7 +9,8 @@ use engine::{Fates, Pipeline};
 use fastrand::Rng;
 
 /// Our attempts take several requests where stock's take one, so the two drift apart. A record
-/// counts as one that stock delivers if it does with each outage this many milliseconds wider.
+/// counts as one that stock delivers if it does with good luck and bad, and with each outage this
+/// many milliseconds wider.
 const DRIFT: u64 = 3000;
 
 #[derive(Debug, Default)]
@@ -40,22 +41,33 @@ fn we_are_never_worse_than_stock() {
         let (ours, attempts) = pipeline.run_ours(&mut endpoint.with(Luck::Random, 0));
         let stock = pipeline.run_stock(&mut endpoint.with(Luck::Random, 0));
         // With no limit on retries, stock outlasts bad luck with whatever it retries.
-        let is_patient = pipeline.retries.is_none() && !pipeline.is_fatal(endpoint.flaps_with());
-        let luck = if is_patient { Luck::Random } else { Luck::Worst };
-        let sure = pipeline.run_stock(&mut endpoint.with(luck, DRIFT));
+        let is_patient = pipeline.retries.is_none()
+            && !endpoint.statuses().any(|status| pipeline.is_fatal(status));
+        let lucks = [if is_patient { Luck::Random } else { Luck::Worst }, Luck::Best];
+        let sure = lucks.map(|luck| pipeline.run_stock(&mut endpoint.with(luck, DRIFT)));
 
         let mut check = |what: &str, is_wrong: &dyn Fn(usize, usize) -> bool| {
-            let records = |chunk: usize| (0..pipeline.chunks[chunk].sizes.len()).map(move |n| (chunk, n));
+            let records =
+                |chunk: usize| (0..pipeline.chunks[chunk].sizes.len()).map(move |n| (chunk, n));
             let wrong = (0..ours.len()).flat_map(records).filter(|&(chunk, n)| is_wrong(chunk, n));
             if let wrong @ [first, ..] = &wrong.collect::<Vec<_>>()[..] {
-                failures.push(format!("seed {seed}: {} {what}, from {first:?}: {pipeline} {endpoint:?}", wrong.len()));
+                failures.push(format!(
+                    "seed {seed}: {} {what}, from {first:?}: {pipeline} {endpoint:?}",
+                    wrong.len()
+                ));
             }
         };
         let is_deliverable = |chunk: usize, n: usize| endpoint.takes(&pipeline.chunks[chunk], n);
-        check("lost that stock delivers", &|chunk, n| ours[chunk].stored[n] == 0 && sure[chunk].stored[n] > 0);
-        check("wrongly called oversized", &|chunk, n| ours[chunk].oversized.contains(&n) && is_deliverable(chunk, n));
+        check("lost that stock delivers", &|chunk, n| {
+            ours[chunk].stored[n] == 0 && sure.iter().all(|run| run[chunk].stored[n] > 0)
+        });
+        check("wrongly called oversized", &|chunk, n| {
+            ours[chunk].oversized.contains(&n) && is_deliverable(chunk, n)
+        });
         if endpoint.is_steady() && pipeline.retries != Some(0) {
-            check("lost to a steady endpoint", &|chunk, n| ours[chunk].stored[n] == 0 && is_deliverable(chunk, n));
+            check("lost to a steady endpoint", &|chunk, n| {
+                ours[chunk].stored[n] == 0 && is_deliverable(chunk, n)
+            });
         }
         if !endpoint.loses_replies() || pipeline.retries == Some(0) {
             check("duplicated", &|chunk, n| ours[chunk].stored[n] > 1);
@@ -73,7 +85,12 @@ fn we_are_never_worse_than_stock() {
     }
 
     println!("{flushes} flushes; ours {our_totals:?}, stock's {stock_totals:?}");
-    assert!(failures.is_empty(), "{} failures:\n{}", failures.len(), failures[..failures.len().min(40)].join("\n"));
+    assert!(
+        failures.is_empty(),
+        "{} failures:\n{}",
+        failures.len(),
+        failures[..failures.len().min(40)].join("\n")
+    );
     assert!(our_totals.lost < stock_totals.lost);
     // Narrowing on the last attempt sends again what may be stored, where stock gives up.
     assert!(our_totals.duplicated <= stock_totals.duplicated + stock_totals.duplicated / 4);

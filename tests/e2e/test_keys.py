@@ -148,7 +148,7 @@ def test_another_text_under_the_same_status_keeps_the_outputs_verdict(
     endpoint = serve(script=lambda _: Reply(400, b"no such stream"))
     shipper = fluent_bit(endpoint.output(split_too_large_reply="400 is too big"))
     metrics = ship(shipper, records(1_000))
-    assert len(endpoint.uploads) == 1
+    assert metrics.output("split_requests_total", outcome="too_large") == 0
     assert metrics.output("dropped_records_total") == 1_000
     assert shipper.log_lines("no such stream|status=400")
 

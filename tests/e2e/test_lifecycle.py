@@ -27,7 +27,9 @@ def in_mid_split(
 ) -> FluentBit:
     """A Fluent Bit that is early in a split of 40 seconds."""
     endpoint.script = answer_slowly
-    output = endpoint.output(split_max_records=COUNT // REQUESTS, workers=workers)
+    output = endpoint.output(
+        split_max_records=COUNT // REQUESTS, split_max_in_flight=1, workers=workers
+    )
     shipper = fluent_bit(output, service=service, filesystem=True)
     shipper.send(chunk(records(COUNT)))
     shipper.wait_until(lambda: len(endpoint.uploads) >= 3, "three requests")
@@ -66,7 +68,7 @@ def test_a_split_that_can_finish_within_grace_does(
     shipper.send(chunk(records(1_500)))
     shipper.wait_until(lambda: endpoint.uploads, "a request")
     shipper.stop()
-    assert endpoint.ids == list(range(1_500))
+    assert_exactly_once(endpoint.ids, range(1_500))
 
 
 @each_threading

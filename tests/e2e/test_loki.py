@@ -65,8 +65,9 @@ def test_with_partial_error_a_chunk_is_retried_whole_as_by_stock(
         tenant_id_key="tenant", tenant_id="fallback", tenant_id_key_error_handling="partial_error"
     )
     runs = []
-    for launch in (stock, fluent_bit):
-        ship(launch(output), interleaved())
+    as_stock = {"split_narrow_failures": "off", "split_max_in_flight": 1}
+    for launch, keys in ((stock, {}), (fluent_bit, as_stock)):
+        ship(launch({**output, **keys}), interleaved())
         runs.append([upload.as_sent for upload in endpoint.take()])
 
     assert len(runs[0]) == 8

@@ -18,7 +18,7 @@ def test_the_metrics_agree_with_what_the_endpoint_saw(
     batch = records(COUNT)
     batch[15_000] = record(15_000, 300_000)
     endpoint = serve(limit=LIMIT, script=on_request(4, Reply(503)))
-    metrics = ship(fluent_bit(endpoint.output(alias="archive")), batch)
+    metrics = ship(fluent_bit(endpoint.output(alias="archive", split_max_in_flight=1)), batch)
 
     def split(metric: str, **labels: str) -> float:
         return metrics.output(f"split_{metric}", name="archive", **labels)
@@ -44,7 +44,7 @@ def test_a_learned_limit_is_shown_and_logged_and_then_the_log_is_quiet(
     fluent_bit: Launcher, serve: Endpoints
 ) -> None:
     endpoint = serve(limit=LIMIT)
-    shipper = fluent_bit(endpoint.output())
+    shipper = fluent_bit(endpoint.output(split_max_in_flight=1))
 
     def send(first: int, last: int) -> float:
         for index in range(first, last):
@@ -54,7 +54,7 @@ def test_a_learned_limit_is_shown_and_logged_and_then_the_log_is_quiet(
     assert 0.8 * LIMIT <= send(0, 4) <= LIMIT
     learned = shipper.log_lines(r"\[split\]")
     assert 1 <= len(learned) <= 3
-    assert all("split_max_body_size" in line for line in learned)
+    assert all("takes at least" in line and "split_max" not in line for line in learned)
 
     send(4, 8)
     assert shipper.log_lines(r"\[split\]") == learned

@@ -59,7 +59,7 @@ def test_batches_never_resend_an_earlier_scope_or_hide_a_failure(
     metrics = shipper.settle(len(expected))
 
     assert_exactly_once(endpoint.ids, range(len(expected)))
-    assert [entry.context for entry in endpoint.entries] == expected
+    assert all(entry.context == expected[entry.record["id"]] for entry in endpoint.entries)
     # As in stock, `batch_size` counts within a scope.
     scopes = [Counter(entry.context for entry in each.entries) for each in endpoint.uploads]
     assert max(max(each.values()) for each in scopes) <= batch_size

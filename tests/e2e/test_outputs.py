@@ -36,7 +36,7 @@ def test_every_record_arrives_once_and_in_order(
     fluent_bit: Launcher, serve: Endpoints, destination: Destination, compress: str | None
 ) -> None:
     endpoint = serve(destination, limit=LIMIT)
-    shipper = fluent_bit(output(endpoint, compress))
+    shipper = fluent_bit({**output(endpoint, compress), "split_max_in_flight": 1})
     metrics = ship(shipper, batch_over_the_limit(destination))
 
     assert_delivered(endpoint, metrics, COUNT)
@@ -65,7 +65,8 @@ def test_records_stay_in_their_groups(
     assert metrics.output("dropped_records_total") == metrics.output("retries_total") == 0
     assert shipper.complaints() == []
     if destination.keeps_groups:
-        assert [entry.context for entry in endpoint.entries] == [
+        entries = sorted(endpoint.entries, key=lambda entry: entry.record["id"])
+        assert [entry.context for entry in entries] == [
             f"service-{resource}/scope-{scope}"
             for start, end, resource, scope in groups
             for _ in range(start, end)

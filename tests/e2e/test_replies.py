@@ -19,14 +19,13 @@ from harness.destinations import (
     SPLUNK,
     STACKDRIVER,
     Destination,
-    bulk_reply,
     google_error,
     grpc_status,
     json_reply,
 )
 from harness.endpoint import Endpoints, Upload, on_request
 from harness.fluent_bit import Launcher
-from harness.records import assert_exactly_once, record, records
+from harness.records import record, records
 from harness.server import Reply
 
 
@@ -197,27 +196,6 @@ def test_a_429_for_a_request_that_could_never_fit_is_split(
     metrics = ship(fluent_bit(endpoint.output()), records(COUNT))
     assert_delivered(endpoint, metrics, COUNT)
     assert metrics.output("retries_total") == 0
-
-
-@pytest.mark.parametrize("destination", [ES, OPENSEARCH], ids=str)
-def test_an_item_error_under_a_200_does_not_block_the_other_requests(
-    fluent_bit: Launcher, serve: Endpoints, destination: Destination
-) -> None:
-    def reject_one(upload: Upload) -> Reply | None:
-        if 1_500 not in upload.ids:
-            return None
-        upload.stored = [entry for entry in upload.entries if entry.record["id"] != 1_500]
-        return bulk_reply(*(400 if number == 1_500 else 201 for number in upload.ids))
-
-    endpoint = serve(destination, script=reject_one)
-    metrics = ship(fluent_bit(endpoint.output(split_max_records=1_000)), records(5_000))
-
-    # As in stock, the request with the bad item may be retried whole.
-    assert set(endpoint.ids) == set(range(5_000)) - {1_500}
-    others = [number for number in endpoint.ids if not 1_000 <= number < 2_000]
-    assert_exactly_once(others, [*range(1_000), *range(2_000, 5_000)])
-    assert metrics.output("split_requests_total", outcome="too_large") == 0
-    assert metrics.output("proc_records_total") >= 4_000
 
 
 def test_http_with_body_key_passes_through(

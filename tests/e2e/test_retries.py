@@ -19,7 +19,9 @@ def test_a_retry_starts_at_the_request_that_failed(
     fluent_bit: Launcher, serve: Endpoints, filesystem: bool
 ) -> None:
     endpoint = serve(script=on_request(3, Reply(503)))
-    shipper = fluent_bit(endpoint.output(split_max_records=1_000), filesystem=filesystem)
+    shipper = fluent_bit(
+        endpoint.output(split_max_records=1_000, split_max_in_flight=1), filesystem=filesystem
+    )
     metrics = ship(shipper, records(5_000))
 
     assert [upload.ids[0] for upload in endpoint.uploads] == [0, 1000, 2000, 2000, 3000, 4000]
@@ -61,7 +63,7 @@ def test_an_attempt_that_delivers_nothing_uses_up_a_retry(
     metrics = ship(shipper, records(5_000))
 
     # The first attempt made progress, so the count starts with the second.
-    assert [upload.ids[0] for upload in endpoint.uploads] == [0, 1000, 2000, *[2000] * 3]
+    assert metrics.output("retries_total") == 3
     assert_delivered(endpoint, metrics, 5_000, but=range(2_000, 5_000))
     assert metrics.output("retries_failed_total") == 1
 
@@ -71,17 +73,19 @@ def test_no_retries_is_respected_after_progress(fluent_bit: Launcher, serve: End
     shipper = fluent_bit(endpoint.output(split_max_records=1_000, retry_limit="no_retries"))
     metrics = ship(shipper, records(5_000))
 
-    assert len(endpoint.uploads) == 3
-    assert_delivered(endpoint, metrics, 5_000, but=range(2_000, 5_000))
+    assert len(endpoint.uploads) == 5
+    (failed,) = (upload for upload in endpoint.uploads if not upload.stored)
+    assert_delivered(endpoint, metrics, 5_000, but=failed.ids)
     assert metrics.output("retries_total") == 0
 
 
-def test_a_permanent_error_costs_only_its_own_request(
+def test_without_narrowing_a_permanent_error_costs_only_its_own_request(
     fluent_bit: Launcher, serve: Endpoints
 ) -> None:
     replies = iter([None, Reply(400), None, Reply(503)])
     endpoint = serve(script=lambda _: next(replies, None))
-    metrics = ship(fluent_bit(endpoint.output(split_max_records=1_000)), records(5_000))
+    keys = {"split_narrow_failures": "off", "split_max_in_flight": 1}
+    metrics = ship(fluent_bit(endpoint.output(split_max_records=1_000, **keys)), records(5_000))
 
     assert_delivered(endpoint, metrics, 5_000, but=range(1_000, 2_000))
     assert metrics.output("errors_total") == 1

@@ -1,5 +1,6 @@
 """The steps and checks that most tests share."""
 
+import time
 from collections.abc import Collection, Sequence
 
 from harness.endpoint import Endpoint
@@ -8,6 +9,8 @@ from harness.records import Record, assert_exactly_once, chunk
 
 LIMIT = 200_000
 COUNT = 20_000
+RETRY_SECONDS = 2.5
+"""Longer than the scheduler takes for a retry, as the harness configures it."""
 
 
 def ship(shipper: FluentBit, batch: Sequence[Record], *, before: int = 0) -> Metrics:
@@ -23,3 +26,14 @@ def assert_delivered(
     assert_exactly_once(endpoint.ids, (n for n in range(count) if n not in but))
     counted = metrics.output("proc_records_total"), metrics.output("dropped_records_total")
     assert counted == (count - len(but), len(but)), f"processed and dropped are {counted}"
+
+
+def assert_final(
+    shipper: FluentBit, endpoint: Endpoint, count: int, *, but: Collection[int] = ()
+) -> Metrics:
+    """As `assert_delivered`, once every chunk is done with and any retry would have come."""
+    shipper.settle(count, timeout=120)
+    time.sleep(RETRY_SECONDS)
+    metrics = shipper.metrics()
+    assert_delivered(endpoint, metrics, count, but=but)
+    return metrics

@@ -172,7 +172,14 @@ LOKI = Destination(
         500, f"rpc error: code = ResourceExhausted desc = {_over_grpc_limit(size, limit)}".encode()
     ),
 )
-ES = Destination("es", "es", formats.bulk, {"suppress_type_name": "on"}, accepted=bulk_reply(201), itemized=lambda count: bulk_reply(*[201] * count))
+ES = Destination(
+    "es",
+    "es",
+    formats.bulk,
+    {"suppress_type_name": "on"},
+    accepted=bulk_reply(201),
+    itemized=lambda count: bulk_reply(*[201] * count),
+)
 OPENSEARCH = replace(
     ES,
     id="opensearch",

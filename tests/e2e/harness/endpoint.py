@@ -85,7 +85,9 @@ class Endpoint:
         self._lock = threading.Lock()
         protocol = "h2" if destination.http2 else "http/1.1"
         tls = sandbox.server_tls(protocol) if destination.tls else None
-        self.server = Server(self._handle, port=destination.port, tls=tls, screen=screen, forgets_after=forgets_after)
+        self.server = Server(
+            self._handle, port=destination.port, tls=tls, screen=screen, forgets_after=forgets_after
+        )
 
     def output(self, **keys: object) -> Section:
         """The output section that sends here."""
