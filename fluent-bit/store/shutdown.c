@@ -70,17 +70,23 @@ int flb_split_sched_request_create(struct flb_config *config, void *data, int tr
     return 0;
 }
 
+/*
+ * The engine hurries no retry of a task that was running when it began to stop.
+ * A reload would wait out that back-off, so it leaves any chunk that is idle.
+ */
 static int is_left(struct flb_task *task)
 {
     struct mk_list *head;
 
     mk_list_foreach(head, &task->retries) {
-        if (mk_list_entry(head, struct flb_task_retry, _head)->attempts != LEFT) {
+        if (mk_list_entry(head, struct flb_task_retry, _head)->attempts != LEFT &&
+            !task->config->shutdown_by_hot_reloading) {
             return FLB_FALSE;
         }
     }
 
-    return task->users == 0 && mk_list_is_empty(&task->retries) != 0;
+    return task->users == 0 && mk_list_is_empty(&task->retries) != 0 &&
+           flb_split_can_be_left(task);
 }
 
 /* A stopping engine asks this every second, and stops when nothing is running. */

@@ -101,6 +101,20 @@ def test_reloads_in_an_outage_neither_wait_for_it_nor_lose_anything(
     assert_exactly_once(mended.ids, range(6 * COUNT))
 
 
+def test_a_reload_does_not_wait_out_one_outputs_back_off_behind_anothers_flush(
+    fluent_bit: Launcher, serve: Endpoints
+) -> None:
+    slow, down = serve(latency=3), serve(script=unavailable)
+    shipper = fluent_bit(slow.output(), down.output(), service=NO_RETRY_SOON, filesystem=True)
+    shipper.send(chunk(records(COUNT)))
+    await_failures(shipper, 1)
+    down.script = None
+    shipper.reload()
+    drain(shipper)
+    assert_exactly_once(slow.ids, range(COUNT))
+    assert_exactly_once(down.ids, range(COUNT))
+
+
 def test_a_chunk_in_memory_is_given_up_as_in_stock(fluent_bit: Launcher, serve: Endpoints) -> None:
     shipper = fluent_bit(serve(script=unavailable).output(), service=NO_RETRY_SOON)
     shipper.send(chunk(records(COUNT)))
