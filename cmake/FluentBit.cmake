@@ -17,6 +17,7 @@ else()
 endif()
 include("${CMAKE_CURRENT_LIST_DIR}/FluentBitAdopt.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/FluentBitStore.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/FluentBitChecks.cmake")
 
 set(FLB_OUTPUT_SPLIT_OUTPUTS "all" CACHE STRING
   "The outputs that split their requests: all, none, or a list such as http;loki")
@@ -108,6 +109,7 @@ function(flb_output_split_attach)
 
   set(glue "${FLB_OUTPUT_SPLIT_ROOT}/fluent-bit/common")
   flb_output_split_add_sources(
+    "${glue}/split_check.c"
     "${glue}/split_engine.c"
     "${glue}/split_http.c"
     "${glue}/split_lanes.c"
@@ -125,9 +127,13 @@ function(flb_output_split_attach)
     flb_task_retry_create=${FLB_OUTPUT_SPLIT_ENGINE_HOOKS}_task_retry_create
     flb_task_retry_clean=${FLB_OUTPUT_SPLIT_ENGINE_HOOKS}_task_retry_clean)
   flb_output_split_redirect(flb_http_client.c flb_upstream_conn_get=flb_split_conn_get)
+  flb_output_split_redirect(flb_reload.c flb_config_load_config_format=flb_split_config_load)
+  set_property(SOURCE "${PROJECT_SOURCE_DIR}/src/fluent-bit.c" TARGET_DIRECTORY fluent-bit-static
+    APPEND PROPERTY COMPILE_DEFINITIONS flb_config_load_config_format=flb_split_config_load)
 
   flb_output_split_add_store()
   flb_output_split_adopt()
+  flb_output_split_check_host()
   if(FLB_OUTPUT_SPLIT_PUBSUB)
     flb_output_split_add_pubsub()
   endif()

@@ -51,21 +51,38 @@ static int cb_wait(void *data)
            !flush->split->ins->config->is_shutting_down && flb_split_sleep(WAIT_MS) == 0;
 }
 
-static int configure(struct flb_split *split)
+int flb_split_key_refuse(struct flb_output_instance *ins, const char *key,
+                         const char *value, const char *takes)
+{
+    /* Not flb_plg_error(): an instance that has not been started has no log level. */
+    flb_error("[output:%s:%s] [split] invalid value '%s' for %s: it takes %s",
+              ins->p->name, flb_output_name(ins), value ? value : "", key, takes);
+
+    return -1;
+}
+
+int flb_split_keys_read(struct flb_output_instance *ins,
+                        struct flb_output_split_destination *destination)
 {
     const char *takes;
     struct mk_list *head;
     struct flb_kv *kv;
 
-    mk_list_foreach(head, &split->ins->properties) {
+    mk_list_foreach(head, &ins->properties) {
         kv = mk_list_entry(head, struct flb_kv, _head);
-        takes = flb_output_split_destination_set(split->destination,
-                                                 kv->key, kv->val);
+        takes = flb_output_split_destination_set(destination, kv->key, kv->val);
         if (takes != NULL) {
-            flb_plg_error(split->ins, "[split] invalid value '%s' for %s: it takes %s",
-                          kv->val ? kv->val : "", kv->key, takes);
-            return -1;
+            return flb_split_key_refuse(ins, kv->key, kv->val, takes);
         }
+    }
+
+    return 0;
+}
+
+static int configure(struct flb_split *split)
+{
+    if (flb_split_keys_read(split->ins, split->destination) != 0) {
+        return -1;
     }
 
     split->enabled = flb_output_split_destination_options(split->destination,

@@ -96,6 +96,12 @@ struct flb_split_flush {
     struct mk_list _head;
 };
 
+/* Gives the instance's keys to 'destination'. Each logs a bad value, and returns -1. */
+int flb_split_keys_read(struct flb_output_instance *ins,
+                        struct flb_output_split_destination *destination);
+int flb_split_key_refuse(struct flb_output_instance *ins, const char *key,
+                         const char *value, const char *takes);
+
 /* Reads the instance's keys. On failure it logs the cause and returns NULL. */
 struct flb_split *flb_split_create(struct flb_output_instance *ins,
                                    const char *destination);
