@@ -1,15 +1,19 @@
 # Makes Fluent Bit's own HTTP outputs split their requests.
 
 include("${CMAKE_CURRENT_LIST_DIR}/FluentBitEncode.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/FluentBitSignals.cmake")
 
 # Each needs a row in src/destinations/table.rs.
 set(FLB_OUTPUT_SPLIT_ADOPTABLE
   http chronicle azure_logs_ingestion splunk datadog loki es opensearch opentelemetry stackdriver
-  nrlogs logdna)
+  nrlogs logdna prometheus_remote_write influxdb bigquery)
 
 # The hooks that a plugin must be seen to call, beyond those that all do.
 set(FLB_OUTPUT_SPLIT_HOOKS_chronicle decoder_next pack_array raw_to_json)
-set(FLB_OUTPUT_SPLIT_HOOKS_opentelemetry decoder_next request_execute)
+set(FLB_OUTPUT_SPLIT_HOOKS_opentelemetry decoder_next request_execute
+  decode_metrics decode_traces encode_otlp_metrics encode_otlp_traces)
+set(FLB_OUTPUT_SPLIT_HOOKS_prometheus_remote_write decode_metrics encode_remote_write)
+set(FLB_OUTPUT_SPLIT_HOOKS_influxdb decode_metrics encode_lines note_line)
 set(FLB_OUTPUT_SPLIT_HOOKS_stackdriver is_miscounted)
 
 # Sets `out` to the outputs that the user chose and that this build has.
@@ -65,6 +69,7 @@ function(flb_output_split_adopt)
   endforeach()
 
   flb_output_split_add_encoder(${outputs})
+  flb_output_split_add_signals(${outputs})
 
   if("opentelemetry" IN_LIST outputs)
     # The HTTP/2 client compresses by itself.

@@ -4,10 +4,12 @@
 # The outputs that must be seen to call flb_split_<name>. Without its hook, an output's compression
 # would hide the size of its bodies, and before v5.0 it would count group markers as records.
 set(FLB_OUTPUT_SPLIT_CALLERS_hook_gzip_compress
-  http azure_logs_ingestion splunk datadog loki es opensearch opentelemetry stackdriver nrlogs)
+  http azure_logs_ingestion splunk datadog loki es opensearch opentelemetry stackdriver nrlogs
+  prometheus_remote_write)
 set(FLB_OUTPUT_SPLIT_CALLERS_hook_zstd_compress http opentelemetry)
-set(FLB_OUTPUT_SPLIT_CALLERS_hook_snappy_compress http)
-set(FLB_OUTPUT_SPLIT_CALLERS_hook_mp_count azure_logs_ingestion datadog loki stackdriver nrlogs logdna)
+set(FLB_OUTPUT_SPLIT_CALLERS_hook_snappy_compress http prometheus_remote_write)
+set(FLB_OUTPUT_SPLIT_CALLERS_hook_mp_count
+  azure_logs_ingestion datadog loki stackdriver nrlogs logdna bigquery)
 set(FLB_OUTPUT_SPLIT_CALLERS_hook_unpack_next azure_logs_ingestion)
 set(FLB_OUTPUT_SPLIT_CALLERS_encode_records http)
 set(FLB_OUTPUT_SPLIT_CALLERS_encode_raw_to_json

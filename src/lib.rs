@@ -106,6 +106,6 @@ pub mod internal {
     pub use crate::guard::guard;
     pub use crate::msgpack::{MAX_NESTING, Reader, Token};
     pub use crate::protobuf::{Fields, Malformed, Value};
-    pub use crate::signals::{Format, Payload, Queue, Turn};
+    pub use crate::signals::{Format, Freshness, Payload, Queue, Turn};
     pub use crate::size::parse_size;
 }

@@ -11,6 +11,7 @@
 #include "attempt.h"
 #include "tenant.h"
 #include "../encode/encoder.h"
+#include "../signals/signals.h"
 
 struct adopted {
     struct flb_output_plugin *plugin;
@@ -26,10 +27,12 @@ static int cb_exit(struct flb_output_plugin *stock, void *context,
     struct flb_split *split = flb_split_get_by_context(context);
     struct flb_split_tenant *tenant = split ? split->data : NULL;
     struct flb_split_encoder *encoder = split ? split->encoder : NULL;
+    struct flb_split_signals *signals = split ? split->signals : NULL;
 
     flb_split_destroy(split);
     flb_split_tenant_destroy(tenant);
     flb_split_encoder_destroy(encoder);
+    flb_split_signals_destroy(signals);
 
     return stock->cb_exit(context, config);
 }
@@ -78,7 +81,8 @@ static int cb_init(struct flb_output_instance *ins, struct flb_config *config, v
     split->context = ins->context;
     split->data = tenant;
 
-    if (split->enabled && flb_split_encoder_create(ins, &split->encoder) != 0) {
+    if (flb_split_signals_create(split) != 0 ||
+        (split->enabled && flb_split_encoder_create(ins, &split->encoder) != 0)) {
         ins->p->cb_exit(ins->context, config);
         ins->context = NULL;
         return -1;
@@ -96,8 +100,14 @@ static void cb_flush(struct flb_event_chunk *event_chunk,
     int result;
     struct flb_split *split = flb_split_get(out_flush->o_ins);
     struct flb_output_plugin *stock = stock_of(out_flush->o_ins);
+    int is_logs = event_chunk->type == FLB_EVENT_TYPE_LOGS;
+    int is_cut = is_logs ? split->enabled
+                         : flb_split_signals_format(split, event_chunk->type) != 0;
 
-    if (!split->enabled || event_chunk->type != FLB_EVENT_TYPE_LOGS) {
+    if (!is_logs || !is_cut) {
+        flb_split_signals_check_keys(split, event_chunk->type, is_cut);
+    }
+    if (!is_cut) {
         stock->cb_flush(event_chunk, out_flush, i_ins, out_context, config);
         return;
     }

@@ -15,6 +15,7 @@ struct flb_split_attempt {
     struct flb_split_flush *flush;
     struct flb_output_plugin *stock;
     int has_sent;
+    int wants_lines;                            /* for influxdb, until it has them */
     size_t resent;
 };
 
@@ -22,13 +23,14 @@ struct flb_split_attempt {
 struct flb_split_call {
     struct flb_split_attempt *attempt;
     struct flb_event_chunk range;
+    int is_encoded;                             /* the range is the body itself   */
     struct flb_output_split_body *body;
     struct flb_output_split_glue_seen seen;
     struct flb_output_split_glue_heard heard;   /* of the last reply              */
     size_t raw_size;                            /* of the last buffer compressed  */
 };
 
-/* Sends a log chunk, and returns FLB_OK, FLB_RETRY or FLB_ERROR. */
+/* Sends a chunk, and returns FLB_OK, FLB_RETRY or FLB_ERROR. */
 int flb_split_attempt_run(struct flb_split *split, struct flb_output_plugin *stock,
                           struct flb_event_chunk *event_chunk,
                           struct flb_output_flush *out_flush);

@@ -4,6 +4,7 @@
 #include "attempt.h"
 #include "split_http.h"
 #include "../encode/redirect.h"
+#include "../signals/codec.h"
 
 /* Linking any hook links adopt.c too, whose constructor nothing else refers to. */
 extern const int flb_split_adopt_anchor;
@@ -23,7 +24,7 @@ void flb_split_hook_return(int result)
     if (call) {
         call->seen.result = result;
     }
-    else {
+    else if (!flb_split_codec_takes_result(result)) {
         flb_output_return_do(result);
     }
 }
@@ -80,6 +81,12 @@ int flb_split_hook_http_do(struct flb_http_client *c, size_t *bytes)
     struct flb_split_call *call = call_of(c);
 
     return call ? http_do(call, c, bytes, NULL) : flb_http_do(c, bytes);
+}
+
+int flb_split_hook_http_do_if_rows(struct flb_http_client *c, size_t *bytes)
+{
+    return strstr(c->uri, "/insertAll") ? flb_split_hook_http_do(c, bytes)
+                                        : flb_http_do(c, bytes);
 }
 
 #if FLB_VERSION_MAJOR >= 5

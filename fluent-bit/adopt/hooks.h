@@ -26,6 +26,7 @@ int flb_split_hook_is_muted(int level);
 int flb_split_hook_is_miscounted(struct cmt_counter *counter);
 
 __typeof__(flb_http_do) flb_split_hook_http_do;
+__typeof__(flb_http_do) flb_split_hook_http_do_if_rows;
 __typeof__(flb_http_client_request_execute) flb_split_hook_request_execute;
 __typeof__(flb_gzip_compress) flb_split_hook_gzip_compress;
 __typeof__(flb_snappy_compress) flb_split_hook_snappy_compress;

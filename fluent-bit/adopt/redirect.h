@@ -11,6 +11,7 @@
 
 #include "hooks.h"
 #include "../encode/redirect.h"
+#include "../signals/redirect.h"
 
 /* The plugin's flush becomes an ordinary function with a result. */
 #undef FLB_OUTPUT_RETURN
@@ -31,6 +32,12 @@
 /* The plugin does not report the loss of records that we go on to deliver. */
 #define flb_log_print(level, ...)                                               \
     (flb_split_hook_is_muted(level) ? (void) 0 : flb_log_print(level, __VA_ARGS__))
+
+/* With identity federation, this one posts for a token inside its flush. */
+#ifdef FLB_SPLIT_PLUGIN_bigquery
+#undef flb_http_do
+#define flb_http_do                      flb_split_hook_http_do_if_rows
+#endif
 
 #ifdef FLB_SPLIT_PLUGIN_stackdriver
 #define cmt_counter_add(counter, ...)                                           \

@@ -27,6 +27,26 @@
 #define FLB_OUTPUT_SPLIT_GLUE_SAMPLE_DECODER 2
 
 /**
+ * Format: spans in OTLP.
+ */
+#define FLB_OUTPUT_SPLIT_GLUE_OTLP_TRACES 1
+
+/**
+ * Format: data points in OTLP.
+ */
+#define FLB_OUTPUT_SPLIT_GLUE_OTLP_METRICS 2
+
+/**
+ * Format: series in Prometheus's remote write.
+ */
+#define FLB_OUTPUT_SPLIT_GLUE_REMOTE_WRITE 3
+
+/**
+ * Format: InfluxDB's line protocol.
+ */
+#define FLB_OUTPUT_SPLIT_GLUE_LINES 4
+
+/**
  * From flb_output_split_glue_store_addressee(): the chunk is not a requeued dead letter.
  */
 #define FLB_OUTPUT_SPLIT_GLUE_ANY_OUTPUT -1
@@ -35,6 +55,16 @@
  * From flb_output_split_glue_store_addressee(): the letter's output is not configured.
  */
 #define FLB_OUTPUT_SPLIT_GLUE_NO_OUTPUT -2
+
+/**
+ * What a plugin has encoded of a chunk so far. Its functions take NULL for a lack of memory.
+ */
+struct flb_output_split_glue_encoding;
+
+/**
+ * The unfinished chunks of one output whose series have to arrive in time order.
+ */
+struct flb_output_split_glue_queue;
 
 /**
  * One configuration's `storage.path`. Once its outputs are added, any thread may use it.
@@ -130,6 +160,23 @@ struct flb_output_split_glue_counts {
     size_t of_result;
     size_t sent;
     size_t dropped;
+};
+
+/**
+ * The remote write encoder's rule for stale samples, with times in nanoseconds.
+ */
+struct flb_output_split_glue_staleness {
+    uint64_t now;
+    uint64_t max_age;
+    bool drops_future;
+};
+
+/**
+ * How long a chunk has waited for its turn. It starts zeroed.
+ */
+struct flb_output_split_glue_wait {
+    uint64_t ms;
+    bool is_stopping;
 };
 
 /**
@@ -285,6 +332,80 @@ int flb_output_split_glue_retry_all(int result, struct flb_output_split_stats *s
  * Whether a request that took these nanoseconds, and as many of its thread's CPU, was `near`.
  */
 bool flb_output_split_glue_is_near(uint64_t elapsed, uint64_t cpu);
+
+struct flb_output_split_glue_encoding *flb_output_split_glue_encoding_create(void);
+
+void flb_output_split_glue_encoding_destroy(struct flb_output_split_glue_encoding *encoding);
+
+void flb_output_split_glue_encoding_append(struct flb_output_split_glue_encoding *encoding,
+                                           const char *data,
+                                           size_t size);
+
+/**
+ * The export at this offset of the chunk could not be decoded or encoded.
+ */
+void flb_output_split_glue_encoding_lose(struct flb_output_split_glue_encoding *encoding,
+                                         size_t offset);
+
+/**
+ * The plugin has come to another log record or, with `is_line`, writes a line for the last.
+ */
+void flb_output_split_glue_encoding_note(struct flb_output_split_glue_encoding *encoding,
+                                         bool is_line);
+
+/**
+ * As `flb_output_split_flush_create`, for the units of `encoding`, which is left empty.
+ */
+struct flb_output_split_flush *flb_output_split_glue_flush_create(struct flb_output_instance *ins,
+                                                                  struct flb_output_split_glue_encoding *encoding,
+                                                                  int format,
+                                                                  const struct flb_output_split_glue_staleness *staleness,
+                                                                  const struct flb_output_split_options *opts);
+
+/**
+ * Gives a flush of logs the lines of its whole chunk, unless they are not those of its records.
+ */
+void flb_output_split_glue_flush_lines(struct flb_output_split_flush *flush,
+                                       struct flb_output_split_glue_encoding *encoding);
+
+/**
+ * Makes the data of `request` its body, if that is encoded already. Returns 1 if so, and sets
+ * `entries` to the units that have something to send; 0 if the data is still a chunk of logs; and
+ * -1 if there is no memory.
+ */
+int flb_output_split_glue_request_body(const struct flb_output_split_flush *flush,
+                                       struct flb_output_split_request *request,
+                                       size_t *entries);
+
+struct flb_output_split_glue_queue *flb_output_split_glue_queue_create(void);
+
+void flb_output_split_glue_queue_destroy(struct flb_output_split_glue_queue *queue);
+
+/**
+ * The engine dispatches the chunk with this name. Without the memory, it goes out of turn.
+ */
+void flb_output_split_glue_queue_join(const struct flb_output_split_glue_queue *queue,
+                                      const char *chunk);
+
+/**
+ * The chunk with this name is delivered or given up.
+ */
+void flb_output_split_glue_queue_leave(const struct flb_output_split_glue_queue *queue,
+                                       const char *chunk);
+
+/**
+ * Returns 0 if the chunk of `flush` may be sent, or else the milliseconds until it asks again.
+ */
+int flb_output_split_glue_queue_turn(const struct flb_output_split_glue_queue *queue,
+                                     const char *chunk,
+                                     const struct flb_output_split_flush *flush,
+                                     struct flb_output_split_glue_wait *wait,
+                                     bool is_stopping);
+
+/**
+ * Whether one of an output's keys is ours, and does nothing for a signal that is cut or is not.
+ */
+bool flb_output_split_glue_key_is_in_vain(const char *key, const char *value, bool is_cut);
 
 /**
  * Returns NULL if there is no memory.

@@ -30,7 +30,8 @@ static void count(struct flb_split_flush *flush)
     size_t sent = flush->uncounted_sent;
     size_t dropped = flush->uncounted_dropped;
     struct flb_output_instance *ins = flush->split->ins;
-    struct flb_router *router = ins->config->router;
+    int is_logs = flush->task->event_chunk->type == FLB_EVENT_TYPE_LOGS;
+    struct flb_router *router = is_logs ? ins->config->router : NULL;
     char *route[] = {
         (char *) flb_input_name(flush->task->i_ins), (char *) flb_output_name(ins)
     };
@@ -136,8 +137,12 @@ int flb_split_schedule_retry(struct flb_config *config, void *data, int tries)
 
 int flb_split_task_retry_clean(struct flb_task *task, struct flb_output_instance *ins)
 {
+    struct flb_split *split = flb_split_get(ins);
     struct flb_split_flush *flush = flush_get(task, ins);
 
+    if (split && split->cb_task_done) {
+        split->cb_task_done(split, task);
+    }
     if (flush) {
         flb_output_split_glue_attempt_give_up(flush->options.keeper, ins);
     }

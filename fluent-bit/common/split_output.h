@@ -65,6 +65,8 @@ struct flb_split {
     struct flb_split_metrics metrics;
     struct mk_list flushes;             /* running, or waiting for the engine */
     struct flb_split_encoder *encoder;  /* of an adopted output, or NULL     */
+    struct flb_split_signals *signals;  /* likewise                          */
+    void (*cb_task_done)(struct flb_split *, struct flb_task *);    /* or NULL */
     void *context;                      /* for flb_split_get_by_context()    */
     void *data;                         /* the caller's own                  */
     struct mk_list _head;

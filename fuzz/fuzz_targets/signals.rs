@@ -4,20 +4,19 @@
 
 use std::ops::Range;
 
-use flb_output_split::internal::{Format, Payload};
+use flb_output_split::Units;
+use flb_output_split::internal::{Format, Freshness, Payload};
 
 const FORMATS: [Format; 5] = [
     Format::OtlpTraces,
     Format::OtlpMetrics,
     Format::Lines,
-    Format::RemoteWrite { fresh: i64::MIN..=i64::MAX },
-    Format::RemoteWrite { fresh: 10..=100 },
+    Format::RemoteWrite(Freshness { fresh: i64::MIN..=i64::MAX, oldest_unit: i64::MIN }),
+    Format::RemoteWrite(Freshness { fresh: 10..=100, oldest_unit: i64::MIN }),
 ];
 
 fn render(payload: &Payload, runs: &[Range<usize>]) -> Vec<u8> {
-    let mut request = Vec::new();
-    payload.render(runs, &mut request).unwrap();
-    request
+    payload.render(runs, &mut Vec::new()).unwrap().to_vec()
 }
 
 fn alone(payload: &Payload, unit: usize) -> Vec<u8> {
@@ -39,8 +38,8 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         assert_eq!(request, bytes);
     }
 
-    if let Format::RemoteWrite { .. } = format {
-        assert_eq!(request.len(), chosen().map(|unit| payload.weight(unit)).sum());
+    if let Format::RemoteWrite(_) = format {
+        assert_eq!(request.len(), chosen().map(|unit| payload.weight(unit..unit + 1)).sum());
     } else {
         let again = format.index(request).unwrap();
         assert_eq!(again.count(), runs.len());

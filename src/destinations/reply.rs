@@ -17,6 +17,8 @@ const NAMES_LIMIT: &[&str] = &[
     "exceeds the limit: ",
     "exceeds maximum size ",
     "the limit is: ",
+    "the allowed limit of ",
+    "maxInsertRequestSize=",
     " vs. ",
 ];
 

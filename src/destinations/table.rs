@@ -27,6 +27,8 @@ pub enum Success {
     Bulk,
     /// OTLP's response, which cannot be told from other bytes by its shape.
     Otlp,
+    /// The rows that were not stored, if there are any.
+    InsertErrors,
 }
 
 pub enum Variant {
@@ -70,6 +72,27 @@ const BULK_API: &[Rule] = &[http(
     Meaning::TooLargeIfAbove(&["max_coordinating_and_primary_bytes=", "max_coordinating_bytes="]),
 )];
 
+const VICTORIA_METRICS: Rule = http(400, "too big data size", Meaning::TooLarge);
+const CORTEX: Rule = http(400, "message larger than max", Meaning::TooLarge);
+
+const REMOTE_WRITE: &[Rule] = &[
+    http(400, "is larger than the allowed limit of", Meaning::TooLarge),
+    CORTEX,
+    http(400, "too big packed request", Meaning::TooLarge),
+    http(400, "too big unpacked request", Meaning::TooLarge),
+    VICTORIA_METRICS,
+];
+
+const OTLP: &[Rule] = &[
+    http(400, "request body too large", Meaning::TooLarge),
+    CORTEX,
+    VICTORIA_METRICS,
+    http(400, "maximum number of datapoints per request", Meaning::TooLarge),
+    http(400, "points can be written in a single request", Meaning::TooLarge),
+    grpc(3, "points can be written in a single request", Meaning::TooLarge),
+    grpc(8, "RATE_LIMITED: batch size", Meaning::TooLarge),
+];
+
 pub const TABLE: &[Row] = &[
     Row { variant: Some(("body_key", Variant::PassThrough)), ..row("http", Size::UNLIMITED, &[]) },
     Row {
@@ -88,10 +111,16 @@ pub const TABLE: &[Row] = &[
             Variant::Limits(&["on", "true", "yes"], limits(NONE, 4 * MIB, NONE)),
         )),
         success: Success::Otlp,
+        ..row("opentelemetry", Size::UNLIMITED, OTLP)
+    },
+    row("prometheus_remote_write", limits(NONE, 32 * MIB, NONE), REMOTE_WRITE),
+    row("influxdb", limits(25_000_000, NONE, NONE), &[]),
+    Row {
+        success: Success::InsertErrors,
         ..row(
-            "opentelemetry",
-            Size::UNLIMITED,
-            &[http(400, "request body too large", Meaning::TooLarge)],
+            "bigquery",
+            limits(NONE, 10 * MIB, 50_000),
+            &[GOOGLE, http(400, "too many rows present", Meaning::TooLarge)],
         )
     },
     row("stackdriver", limits(NONE, 10 * MIB, NONE), &[GOOGLE]),

@@ -6,13 +6,16 @@ use libc::{c_char, c_int, c_void};
 
 use super::boundary::{self, create, destroy, guard};
 use super::callbacks::Hooks;
+use super::content::Content;
 use super::logging::HostLogger;
 use super::{
     FLB_OUTPUT_SPLIT_FLUSH_RETRY, codes, flb_output_instance, flb_output_split_body,
     flb_output_split_options, flb_output_split_stats,
 };
+use crate::alloc::NoMemory;
 use crate::flush::Report;
-use crate::{Answer, Body, Flush, Next, Records, Request, Stats, Verdict};
+use crate::signals::Payload;
+use crate::{Answer, Body, Flush, Next, Options, Records, Request, Stats, Verdict};
 
 /// Step: send the request, and ask again. There is no need to wait for its answer first.
 pub const FLB_OUTPUT_SPLIT_STEP_SEND: c_int = 1;
@@ -24,7 +27,9 @@ pub const FLB_OUTPUT_SPLIT_STEP_DONE: c_int = 0;
 /// One attempt at a chunk, for a caller that sends several requests at once. Only one call on it
 /// may run at a time, but requests may be worked on meanwhile, on any thread.
 pub struct flb_output_split_flush {
-    pub(super) flush: Box<[Flush<'static, Records<'static>>; 1]>,
+    pub(super) flush: Box<[Flush<'static, Content>; 1]>,
+    /// For `influxdb`, each record's line.
+    pub(super) lines: Option<Payload>,
     hooks: Hooks,
     outstanding: Vec<NonNull<Outstanding>>,
 }
@@ -55,7 +60,7 @@ pub(super) struct Outstanding {
     pub public: flb_output_split_request,
     pub request: Option<Request>,
     pub verdict: Option<Verdict>,
-    buffer: Vec<u8>,
+    pub buffer: Vec<u8>,
 }
 
 /// Starts an attempt at the log chunk in `data`. That, and what `opts` points to, must stay as they
@@ -72,7 +77,7 @@ pub unsafe extern "C" fn flb_output_split_flush_create(
     guard(null_mut(), || {
         // SAFETY: the header's rules.
         let opts = unsafe { opts.as_ref() }.unwrap_or(&flb_output_split_options::DEFAULT);
-        let mut hooks = Hooks::new(opts, plugin_ctx, HostLogger::new(ins));
+        let hooks = Hooks::new(opts, plugin_ctx, HostLogger::new(ins));
         // SAFETY: the promise above.
         let (Some(chunk), Some(options)) =
             (unsafe { (boundary::slice(data, size), opts.borrow()) })
@@ -81,13 +86,7 @@ pub unsafe extern "C" fn flb_output_split_flush_create(
             return null_mut();
         };
         let records = Records::scan(chunk, options.signed_seconds);
-        match records.and_then(|records| Flush::new(records, &options, &mut hooks)) {
-            Ok(flush) => create(flb_output_split_flush { flush, hooks, outstanding: Vec::new() }),
-            Err(_) => {
-                Report::new(&hooks, options.tag).no_memory();
-                null_mut()
-            }
-        }
+        flb_output_split_flush::create(records.map(Content::Logs), &options, hooks)
     })
 }
 
@@ -175,6 +174,21 @@ pub unsafe extern "C" fn flb_output_split_flush_destroy(flush: *mut flb_output_s
 }
 
 impl flb_output_split_flush {
+    /// Null, with a log line, if there is no memory.
+    pub(super) fn create(
+        content: Result<Content, NoMemory>,
+        options: &Options<'static>,
+        mut hooks: Hooks,
+    ) -> *mut Self {
+        match content.and_then(|content| Flush::new(content, options, &mut hooks)) {
+            Ok(flush) => create(Self { flush, lines: None, hooks, outstanding: Vec::new() }),
+            Err(NoMemory) => {
+                Report::new(&hooks, options.tag).no_memory();
+                null_mut()
+            }
+        }
+    }
+
     /// Makes a request one that C can hold. Without the memory, the attempt stops.
     fn hand_out(&mut self, request: Request) -> Option<NonNull<Outstanding>> {
         let ([flush], mut buffer) = (&mut *self.flush, Vec::new());

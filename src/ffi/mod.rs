@@ -7,6 +7,7 @@ mod body;
 mod boundary;
 mod callbacks;
 mod codes;
+mod content;
 mod destination;
 mod encode;
 mod flush;

@@ -10,12 +10,12 @@ mod otlp;
 mod payload;
 mod remote_write;
 
-use std::ops::RangeInclusive;
-
 pub use order::{Queue, Turn};
 pub use payload::Payload;
+pub use remote_write::Freshness;
 
 use crate::alloc::NoMemory;
+use crate::destinations::values;
 
 /// What a payload is encoded as, and so what its units are.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -25,10 +25,7 @@ pub enum Format {
     /// The data points of an `ExportMetricsServiceRequest`.
     OtlpMetrics,
     /// The series of a `WriteRequest`. Those of one histogram or summary are one unit.
-    RemoteWrite {
-        /// Samples from outside this time, in milliseconds, are stale and are left out.
-        fresh: RangeInclusive<i64>,
-    },
+    RemoteWrite(Freshness),
     /// The lines of InfluxDB's line protocol.
     Lines,
 }
@@ -39,8 +36,17 @@ impl Format {
         match self {
             Format::OtlpTraces => otlp::index(bytes, otlp::TRACES),
             Format::OtlpMetrics => otlp::index(bytes, otlp::METRICS),
-            Format::RemoteWrite { fresh } => remote_write::index(bytes, fresh),
+            Format::RemoteWrite(freshness) => remote_write::index(bytes, freshness),
             Format::Lines => lines::index(bytes),
         }
     }
+}
+
+/// Whether a key, as it is set, would change something for logs and does not for another signal.
+pub fn is_in_vain(key: &str, value: &str, is_cut: bool) -> bool {
+    let is = |name: &str| key.eq_ignore_ascii_case(name);
+    if is("split_truncate_oversized_record") {
+        return values::switch(value.trim()) == Ok(true);
+    }
+    !is_cut && key.get(..6).is_some_and(|start| start.eq_ignore_ascii_case("split_"))
 }

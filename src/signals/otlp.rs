@@ -122,5 +122,5 @@ pub fn index(bytes: Vec<u8>, schema: Schema) -> Result<Payload, NoMemory> {
             layout.series.try_push(hash_fields(message, attributes, hash))?;
         }
     }
-    Ok(Payload::new(bytes, layout))
+    Payload::new(bytes, layout)
 }

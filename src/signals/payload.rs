@@ -2,8 +2,11 @@
 
 use std::ops::Range;
 
+use xxhash_rust::xxh3::xxh3_128;
+
 use crate::alloc::{NoMemory, TryGrow};
 use crate::protobuf::Header;
+use crate::units::Units;
 
 /// The most messages that lie around a unit: a resource, a scope, a metric and its data.
 pub const MAX_DEPTH: usize = 4;
@@ -53,28 +56,36 @@ pub struct Layout {
 pub struct Payload {
     bytes: Vec<u8>,
     layout: Layout,
+    /// `sums[i]` is the weight of the units before `i`; there is one more than there are units.
+    sums: Vec<usize>,
     ordered: bool,
+    /// Set if `bytes` are no longer what the plugin encoded.
+    pub(super) original: Option<(usize, u128)>,
+    /// How many exports of the chunk could not be encoded, and the offset of the first.
+    pub lost: Option<(usize, usize)>,
+}
+
+pub fn fingerprint(bytes: &[u8]) -> (usize, u128) {
+    (bytes.len(), xxh3_128(bytes))
 }
 
 impl Payload {
-    pub(super) fn new(bytes: Vec<u8>, mut layout: Layout) -> Self {
-        let count = layout.series.len();
+    pub(super) fn new(bytes: Vec<u8>, mut layout: Layout) -> Result<Self, NoMemory> {
+        let occurrences = layout.series.len();
         layout.series.sort_unstable();
         layout.series.dedup();
-        Self { bytes, ordered: layout.series.len() < count, layout }
-    }
+        let ordered = layout.series.len() < occurrences;
 
-    /// The number of units.
-    pub fn count(&self) -> usize {
-        match self.layout.unit_ends.len() {
-            0 => self.layout.parts.len(),
-            units => units,
-        }
-    }
-
-    /// The bytes that `unit` adds to the units before it. A stale series has none.
-    pub fn weight(&self, unit: usize) -> usize {
-        self.parts(unit..unit + 1).iter().map(|part| part.weight).sum()
+        let count =
+            if layout.unit_ends.is_empty() { layout.parts.len() } else { layout.unit_ends.len() };
+        let (mut sums, mut sum) = (Vec::new(), 0);
+        sums.try_reserve_exact(count + 1)?;
+        sums.push(0);
+        sums.extend((0..count).map(|unit| {
+            sum += layout.parts_of(unit..unit + 1).iter().map(|part| part.weight).sum::<usize>();
+            sum
+        }));
+        Ok(Self { bytes, layout, sums, ordered, original: None, lost: None })
     }
 
     /// Whether a series occurs in two units, so that no request may overtake an earlier one.
@@ -87,35 +98,85 @@ impl Payload {
         &self.layout.series
     }
 
-    /// Appends the request for these ascending runs. That for all units is the payload itself.
-    pub fn render(&self, runs: &[Range<usize>], out: &mut Vec<u8>) -> Result<(), NoMemory> {
-        if runs.iter().map(Range::len).sum::<usize>() == self.count() {
-            return out.try_extend(&self.bytes);
+    /// How many units of `runs` have something to send. A stale series does not.
+    pub fn entries(&self, runs: &[Range<usize>]) -> usize {
+        let ends = runs.iter().flat_map(|run| self.sums[run.start..=run.end].windows(2));
+        ends.filter(|ends| ends[0] < ends[1]).count()
+    }
+
+    fn is_whole(&self, runs: &[Range<usize>]) -> bool {
+        runs.iter().map(Range::len).sum::<usize>() == self.count()
+    }
+}
+
+impl Layout {
+    fn parts_of(&self, units: Range<usize>) -> &[Part] {
+        let start_of = |unit: usize| match unit.checked_sub(1) {
+            Some(before) => self.unit_ends.get(before).copied().unwrap_or(unit),
+            None => 0,
+        };
+        self.parts.get(start_of(units.start)..start_of(units.end)).unwrap_or_default()
+    }
+}
+
+impl Units for Payload {
+    fn count(&self) -> usize {
+        self.sums.len() - 1
+    }
+
+    fn weight(&self, run: Range<usize>) -> usize {
+        self.sums[run.end] - self.sums[run.start]
+    }
+
+    /// Of a histogram, this is its first series.
+    fn unit(&self, unit: usize) -> &[u8] {
+        let first = self.layout.parts_of(unit..unit + 1).first();
+        first.map_or(&[], |part| &self.bytes[part.bytes.clone()])
+    }
+
+    fn largest(&self, run: Range<usize>) -> usize {
+        let size =
+            |unit| self.layout.parts_of(unit..unit + 1).iter().map(|part| part.bytes.len()).sum();
+        run.map(size).max().unwrap_or(0)
+    }
+
+    /// The request for all units is the payload itself.
+    fn render<'b>(
+        &'b self,
+        runs: &[Range<usize>],
+        buffer: &'b mut Vec<u8>,
+    ) -> Result<&'b [u8], NoMemory> {
+        if self.is_whole(runs) {
+            return Ok(&self.bytes);
         }
 
         let mut draft = Draft::new(&self.layout.envelopes);
-        for part in runs.iter().flat_map(|run| self.parts(run.clone())) {
+        for part in runs.iter().flat_map(|run| self.layout.parts_of(run.clone())) {
             draft.enter(part.envelope)?;
             draft.copy(&part.bytes)?;
         }
         draft.enter(None)?;
+        if let [Step::Copy(range)] = &draft.steps[..] {
+            return Ok(&self.bytes[range.clone()]);
+        }
 
-        out.try_reserve_exact(draft.size)?;
+        buffer.try_reserve_exact(draft.size)?;
         for step in &draft.steps {
-            out.extend_from_slice(match step {
+            buffer.extend_from_slice(match step {
                 Step::Copy(range) => &self.bytes[range.clone()],
                 Step::Header(header) => header.as_bytes(),
             });
         }
-        Ok(())
+        Ok(buffer)
     }
 
-    fn parts(&self, units: Range<usize>) -> &[Part] {
-        let start_of = |unit: usize| match unit.checked_sub(1) {
-            Some(before) => self.layout.unit_ends.get(before).copied().unwrap_or(unit),
-            None => 0,
-        };
-        self.layout.parts.get(start_of(units.start)..start_of(units.end)).unwrap_or_default()
+    fn fingerprint(&self) -> (usize, u128) {
+        let (size, hash) = self.original.unwrap_or_else(|| fingerprint(&self.bytes));
+        (size, hash.wrapping_add(self.count() as u128))
+    }
+
+    fn malformed(&self) -> Option<(usize, usize)> {
+        self.lost
     }
 }
 

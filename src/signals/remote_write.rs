@@ -5,14 +5,16 @@
 //!
 //! The plugin's encoder leaves out what is stale by now, so its series move between two attempts at
 //! a chunk. It is therefore told to keep them, and they are left out here, where a stale series
-//! remains as a unit without bytes.
+//! remains as a unit without bytes. One that was stale when its chunk was made is no unit at all:
+//! that is a counter which has not moved for an hour, and nothing is lost with it.
 
 use std::collections::HashMap;
 use std::ops::{Range, RangeInclusive};
+use std::time::Duration;
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::payload::{Layout, Part, Payload};
+use super::payload::{Layout, Part, Payload, fingerprint};
 use crate::alloc::{NoMemory, TryGrow};
 use crate::protobuf::{Fields, Header, Malformed, Value};
 
@@ -22,6 +24,34 @@ const SAMPLES: u32 = 2;
 const LABEL_NAME: u32 = 1;
 const LABEL_VALUE: u32 = 2;
 const SAMPLE_TIMESTAMP: u32 = 2;
+
+/// Prometheus refuses what is further ahead of its clock.
+const MAX_AHEAD: Duration = Duration::from_secs(600);
+
+/// Which samples are sent, by their time in milliseconds.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Freshness {
+    /// Any other is left out.
+    pub fresh: RangeInclusive<i64>,
+    /// An older one was stale from the start. This is the same in every attempt at a chunk.
+    pub oldest_unit: i64,
+}
+
+impl Freshness {
+    /// By the plugin's `max_age`, for a chunk with the name that Fluent Bit gave it.
+    pub fn new(now: Duration, max_age: Duration, drops_future: bool, chunk: &[u8]) -> Self {
+        let millis = |time: Duration| i64::try_from(time.as_millis()).unwrap_or(i64::MAX);
+        // The name is `<process>-<seconds>.<nanoseconds>.flb`.
+        let seconds = chunk.split(|byte| b"-.".contains(byte)).nth(1);
+        let seconds = seconds.and_then(|digits| str::from_utf8(digits).ok()?.parse().ok());
+        let made = Duration::from_secs(seconds.unwrap_or(0));
+        let newest = if drops_future { millis(now.saturating_add(MAX_AHEAD)) } else { i64::MAX };
+        Self {
+            fresh: millis(now.saturating_sub(max_age))..=newest,
+            oldest_unit: millis(made.min(now).saturating_sub(max_age)),
+        }
+    }
+}
 
 /// A series, or any other field of the request.
 #[derive(Default)]
@@ -33,6 +63,7 @@ struct Entry {
     is_member: bool,
     /// Of the first sample.
     time: i64,
+    newest: Option<i64>,
     has_stale: bool,
     /// The position of the first entry of its unit.
     leader: usize,
@@ -78,6 +109,7 @@ fn read_series(series: &[u8], fresh: &RangeInclusive<i64>) -> Result<Entry, Malf
             (SAMPLES, Value::Bytes(sample)) => {
                 let time = timestamp(sample)?;
                 first.get_or_insert(time);
+                entry.newest = entry.newest.max(Some(time));
                 entry.has_stale |= !fresh.contains(&time);
             }
             _ => {}
@@ -159,10 +191,13 @@ fn without_stale(
     Ok(kept)
 }
 
-pub fn index(mut bytes: Vec<u8>, fresh: &RangeInclusive<i64>) -> Result<Payload, NoMemory> {
-    let mut entries = read_entries(&bytes, fresh)?;
-    if entries.iter().any(|entry| entry.has_stale) {
-        bytes = without_stale(&bytes, &mut entries, fresh)?;
+pub fn index(mut bytes: Vec<u8>, freshness: &Freshness) -> Result<Payload, NoMemory> {
+    let mut entries = read_entries(&bytes, &freshness.fresh)?;
+    let original = entries.iter().any(|entry| entry.has_stale).then(|| fingerprint(&bytes));
+    if original.is_some() {
+        bytes = without_stale(&bytes, &mut entries, &freshness.fresh)?;
+        let is_idle = |newest: i64| newest < freshness.oldest_unit;
+        entries.retain(|entry| !(entry.bytes.is_empty() && entry.newest.is_some_and(is_idle)));
     }
     entries.sort_unstable_by_key(|entry| (entry.time, entry.leader, entry.bytes.start));
 
@@ -173,5 +208,7 @@ pub fn index(mut bytes: Vec<u8>, fresh: &RangeInclusive<i64>) -> Result<Payload,
         layout.unit_ends.try_push(layout.parts.len())?;
         layout.series.try_extend(unit[0].family.as_slice())?;
     }
-    Ok(Payload::new(bytes, layout))
+    let mut payload = Payload::new(bytes, layout)?;
+    payload.original = original;
+    Ok(payload)
 }

@@ -4,10 +4,12 @@ mod lines;
 mod order;
 mod otlp;
 mod remote_write;
+mod replies;
 
 use std::ops::Range;
 
 use fastrand::Rng;
+use flb_output_split::Units;
 use flb_output_split::internal::Payload;
 
 /// A generator for each case of a property. `SEEDS` asks for more of them.
@@ -40,9 +42,7 @@ fn runs(rng: &mut Rng, count: usize) -> Vec<Range<usize>> {
 }
 
 fn render(payload: &Payload, runs: &[Range<usize>]) -> Vec<u8> {
-    let mut request = Vec::new();
-    payload.render(runs, &mut request).unwrap();
-    request
+    payload.render(runs, &mut Vec::new()).unwrap().to_vec()
 }
 
 fn render_run(payload: &Payload, run: Range<usize>) -> Vec<u8> {

@@ -1,6 +1,7 @@
 //! The messages have OTLP's field numbers, and leave the content of attributes as text.
 
 use fastrand::Rng;
+use flb_output_split::Units;
 use flb_output_split::internal::Format;
 use prost::{Message, Oneof};
 

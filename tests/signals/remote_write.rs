@@ -1,7 +1,9 @@
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use fastrand::Rng;
-use flb_output_split::internal::{Format, Payload};
+use flb_output_split::Units;
+use flb_output_split::internal::{Format, Freshness, Payload};
 use prost::Message;
 
 use crate::{cases, each_alone, render, render_run, runs, text};
@@ -70,9 +72,13 @@ fn scrapes(rng: &mut Rng) -> (Vec<Series>, usize) {
     (all, unit as usize)
 }
 
-fn index(series: &[Series], oldest: i64) -> Payload {
+fn index_by(series: &[Series], freshness: Freshness) -> Payload {
     let bytes = WriteRequest { series: series.to_vec() }.encode_to_vec();
-    Format::RemoteWrite { fresh: oldest..=i64::MAX }.index(bytes).unwrap()
+    Format::RemoteWrite(freshness).index(bytes).unwrap()
+}
+
+fn index(series: &[Series], oldest: i64) -> Payload {
+    index_by(series, Freshness { fresh: oldest..=i64::MAX, oldest_unit: i64::MIN })
 }
 
 fn decode(request: &[u8]) -> Vec<Series> {
@@ -97,7 +103,7 @@ fn a_histogram_is_one_unit_and_every_series_is_in_one() {
         for (unit, request) in each_alone(&payload).iter().enumerate() {
             let series = decode(request);
             let units: BTreeSet<_> = series.iter().map(|series| series.samples[0].unit).collect();
-            assert_eq!((units.len(), payload.weight(unit)), (1, request.len()));
+            assert_eq!((units.len(), payload.weight(unit..unit + 1)), (1, request.len()));
             found.extend(series);
         }
         found.sort();
@@ -130,7 +136,7 @@ fn stale_samples_are_left_out_and_move_no_unit() {
         let (all, units) = scrapes(&mut rng);
         let oldest = rng.i64(-3..25);
         let (earlier, later) = (index(&all, i64::MIN), index(&all, oldest));
-        assert_eq!(later.count(), units);
+        assert_eq!((later.count(), later.fingerprint()), (units, earlier.fingerprint()));
         assert_eq!(render_run(&later, 0..units), without_stale(all, oldest));
 
         let runs = runs(&mut rng, units);
@@ -142,6 +148,26 @@ fn stale_samples_are_left_out_and_move_no_unit() {
 fn other_fields_and_a_malformed_end_are_units_of_their_own() {
     let fields: [&[u8]; 4] =
         [b"\x0a\x02\x12\x00", b"\x1a\x02\x08\x01", b"\x0a\x01\xff", b"\x0a\x7f"];
-    let payload = Format::RemoteWrite { fresh: 0..=0 }.index(fields.concat()).unwrap();
+    let payload = Format::RemoteWrite(Freshness { fresh: 0..=0, oldest_unit: 0 })
+        .index(fields.concat())
+        .unwrap();
     assert_eq!(each_alone(&payload), fields);
+}
+
+#[test]
+fn only_what_went_stale_in_its_chunk_is_a_unit() {
+    let at = |seconds: i64| Series {
+        labels: Vec::new(),
+        samples: vec![Sample { unit: 0, time: seconds * 1000 }],
+    };
+    let all = [at(6_399), at(6_400), at(6_500), at(10_700), at(10_701)];
+    let units_and_entries = |drops_future, name: &[u8]| {
+        let (now, hour) = (Duration::from_secs(10_100), Duration::from_secs(3_600));
+        let payload = index_by(&all, Freshness::new(now, hour, drops_future, name));
+        (payload.count(), payload.entries(std::slice::from_ref(&(0..payload.count()))))
+    };
+
+    assert_eq!(units_and_entries(false, b"77-10000.123456789.flb"), (4, 3));
+    assert_eq!(units_and_entries(true, b"77-10000.123456789.flb"), (4, 2));
+    assert_eq!(units_and_entries(false, b"renamed.flb"), (5, 3));
 }

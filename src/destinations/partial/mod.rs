@@ -4,11 +4,14 @@
 //! the whole would duplicate what it stored. Where a position is in doubt, a duplicate is
 //! preferred to a loss.
 
+mod bigquery;
 mod bulk;
 mod cloud_logging;
+mod influxdb;
 mod json;
 mod logdna;
 mod loki;
+mod mimir;
 mod otlp;
 mod splunk;
 
@@ -38,11 +41,13 @@ pub fn read(reply: &Reply, success: Success, records: usize) -> Read {
         (Status::Http(207), _) => &[logdna::read],
         (Status::Http(200..=299), Success::Bulk) => &[bulk::read],
         (Status::Http(200..=299), Success::Otlp) => &[otlp::read_protobuf, otlp::read_json],
+        (Status::Http(200..=299), Success::InsertErrors) => &[bigquery::read],
         (Status::Http(200..=299), Success::Plain) => &[bulk::read_unplaced, otlp::read_json],
         (Status::Http(400) | Status::Grpc(3), _) => {
-            &[splunk::read, cloud_logging::read, loki::read]
+            &[splunk::read, cloud_logging::read, influxdb::read, mimir::read, loki::read]
         }
         (Status::Http(403), _) => &[cloud_logging::read],
+        (Status::Http(422), _) => &[influxdb::read],
         (Status::Http(503), _) => &[splunk::read],
         _ => &[],
     };

@@ -6,6 +6,7 @@ use libc::{c_char, c_int};
 
 use crate::destinations::ALL_STORED;
 use crate::ffi::boundary::guard;
+use crate::ffi::content::Content;
 use crate::ffi::flush::Outstanding;
 use crate::ffi::{
     FLB_OUTPUT_SPLIT_RETRY, codes, flb_output_split_body, flb_output_split_destination,
@@ -126,9 +127,11 @@ pub unsafe extern "C" fn flb_output_split_glue_conclude(
         // SAFETY: every request that a flush hands out is the start of one of these.
         let own = unsafe { &mut *request.cast::<Outstanding>() };
         let runs = own.request.as_ref().map_or(&[][..], |request| request.runs());
-        let passed = || match own.public.body.records {
-            1 => 1,
-            _ => flush.flush[0].units().count_within(runs, seen.stop_offset),
+        let passed = || match flush.flush[0].units() {
+            Content::Logs(records) if own.public.body.records > 1 => {
+                records.count_within(runs, seen.stop_offset)
+            }
+            _ => own.public.body.records,
         };
         let mut body = own.public.body.read();
         let Conclusion { verdict, resent: more } =

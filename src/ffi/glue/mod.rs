@@ -6,4 +6,5 @@ mod encode;
 mod engine;
 /// cbindgen:ignore
 mod object;
+mod signals;
 mod store;

@@ -29,6 +29,7 @@ HOSTS = (
     "malachiteingestion-pa.googleapis.com",
     "oauth2.googleapis.com",
     "pubsub.googleapis.com",
+    "www.googleapis.com",
 )
 
 _CLONE_NEWNS = 0x00020000

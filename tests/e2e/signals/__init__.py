@@ -1,0 +1,1 @@
+"""Traces, metrics, remote write, InfluxDB and BigQuery."""
