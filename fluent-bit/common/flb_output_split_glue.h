@@ -333,6 +333,12 @@ int flb_output_split_glue_retry_all(int result, struct flb_output_split_stats *s
  */
 bool flb_output_split_glue_is_near(uint64_t elapsed, uint64_t cpu);
 
+/**
+ * Forgets what was read from the reply to `body`, so that only the plugin's outcome counts. This
+ * is for a refusal that the plugin knows to be no record's fault, such as a missing role.
+ */
+void flb_output_split_glue_forget_reply(struct flb_output_split_body *body);
+
 struct flb_output_split_glue_encoding *flb_output_split_glue_encoding_create(void);
 
 void flb_output_split_glue_encoding_destroy(struct flb_output_split_glue_encoding *encoding);

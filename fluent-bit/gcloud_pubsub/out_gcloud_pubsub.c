@@ -1,15 +1,17 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
 /*
- * The gcloud_pubsub output, which is also a model of a plugin that calls
- * flb_output_split_send() itself: it says how to format, send and free one
- * request, and the library decides which records go into each.
+ * The gcloud_pubsub output, which is also a model of a plugin that calls the
+ * splitter itself: it says how to format and send one request, and the library
+ * decides which records go into each, and how many go side by side.
  */
 
 #include <fluent-bit/flb_output_plugin.h>
 
 #include "pubsub_link.h"
+#include "pubsub_retry.h"
 #include "split_http.h"
+#include "split_lanes.h"
 #include "split_output.h"
 
 struct flb_out_pubsub {
@@ -18,16 +20,19 @@ struct flb_out_pubsub {
     struct flb_pubsub_link link;
     struct flb_pubsub_publisher *publisher;
     struct flb_pubsub_publisher_info info;
+    struct flb_pubsub_retries retries;
     struct mk_list *attribute_keys;
 };
 
-/* What the callbacks of one flush share */
+/* What the requests of one flush share */
 struct pubsub_flush {
     struct flb_out_pubsub *ctx;
-    const char *tag;
-    struct flb_pubsub_bytes *route;
+    struct flb_pubsub_attempt *attempt;
+};
 
-    /* the request being sent, and what its reply says of its size */
+/* A request that is being sent, and what the splitter makes of its reply */
+struct pubsub_request {
+    struct flb_out_pubsub *ctx;
     struct flb_output_split_body *body;
     int classified;
 };
@@ -49,64 +54,17 @@ static int cb_partition(void *data, const char *record, size_t size,
 {
     struct pubsub_flush *flush = data;
 
-    *key = flb_pubsub_route(flush->ctx->publisher, flush->tag, record, size,
-                            flush->route, key_size);
-    return 0;
-}
-
-static int cb_format(void *data, const char *range, size_t size,
-                     struct flb_output_split_body *body)
-{
-    struct pubsub_flush *flush = data;
-    struct flb_out_pubsub *ctx = flush->ctx;
-    struct flb_pubsub_formatted formatted;
-    struct flb_pubsub_size within = {
-        .records   = body->records,
-        .raw_size  = lower(body->max_raw_size, ctx->info.limits.raw_size),
-        .body_size = lower(body->max_size, ctx->info.limits.body_size)
-    };
-
-    if (flb_split_is_stopping(ctx->split)) {
-        return FLB_OUTPUT_SPLIT_RETRY;
-    }
-
-    formatted = flb_pubsub_format(ctx->publisher, flush->tag, range, size, within);
-    if (formatted.kind == FLB_PUBSUB_KIND_MALFORMED) {
-        flb_plg_error(ctx->ins, "cannot format %zu records", body->records);
-        return FLB_OUTPUT_SPLIT_ERROR;
-    }
-
-    if (formatted.kind == FLB_PUBSUB_KIND_NO_TOPIC) {
-        flb_plg_warn(ctx->ins, "the topic %s gives no valid name for %zu records",
-                     ctx->info.topic, body->records);
-        body->rejected = body->records;
-        return 0;
-    }
-
-    /* An oversized record has a size but no request */
-    body->data = formatted.publication;
-    body->records = formatted.size.records;
-    body->size = formatted.size.body_size;
-    body->raw_size = formatted.size.raw_size;
-
+    *key = flb_pubsub_route(flush->attempt, record, size, key_size);
     return 0;
 }
 
 static int cb_exchange_publish(void *data, struct flb_http_client *c)
 {
-    int ret;
     size_t sent;
-    struct pubsub_flush *flush = data;
+    struct pubsub_request *own = data;
 
-    ret = flb_split_http_do(flush->ctx->split, c, NULL, &sent,
-                            flush->body, &flush->classified);
-
-    if (flush->classified == FLB_OUTPUT_SPLIT_TOO_LARGE ||
-        flush->classified == FLB_OUTPUT_SPLIT_TRY_SMALLER) {
-        return 413;
-    }
-
-    return ret == 0 ? c->resp.status : -1;
+    return flb_split_http_do(own->ctx->split, c, NULL, &sent, own->body,
+                             &own->classified) == 0 ? c->resp.status : -1;
 }
 
 static int cb_exchange_other(void *data, struct flb_http_client *c)
@@ -117,50 +75,115 @@ static int cb_exchange_other(void *data, struct flb_http_client *c)
 }
 
 /* Only a publish request is classified: not a token's, nor a new topic's */
-static int cb_request(void *data, const struct flb_pubsub_request *request,
-                      struct flb_pubsub_bytes *reply)
+static int cb_send(void *data, const struct flb_pubsub_request *request,
+                   struct flb_pubsub_bytes *reply, bool *too_large)
 {
-    struct pubsub_flush *flush = data;
+    int status;
+    struct pubsub_request *own = data;
     int is_publish = request->server == FLB_PUBSUB_SERVER_API &&
                      request->method == FLB_PUBSUB_METHOD_POST;
 
-    return flb_pubsub_link_send(&flush->ctx->link, request, reply,
-                                is_publish ? cb_exchange_publish : cb_exchange_other,
-                                flush);
+    own->classified = FLB_OUTPUT_SPLIT_RETRY;
+    status = flb_pubsub_link_send(&own->ctx->link, request, reply,
+                                  is_publish ? cb_exchange_publish : cb_exchange_other,
+                                  own);
+    *too_large = own->classified == FLB_OUTPUT_SPLIT_TOO_LARGE ||
+                 own->classified == FLB_OUTPUT_SPLIT_TRY_SMALLER;
+
+    return status;
 }
 
-static int cb_send(void *data, struct flb_output_split_body *body)
+static int publish(struct pubsub_flush *flush, struct flb_output_split_body *body,
+                   struct flb_pubsub_publication *publication)
 {
-    struct pubsub_flush *flush = data;
+    struct pubsub_request own = { .ctx = flush->ctx, .body = body };
     struct flb_pubsub_host host = flb_pubsub_link_host(&flush->ctx->link);
 
-    if (!body->data) {
-        body->limit = flush->ctx->info.max_message_size;
+    /* The size of a compressed body, or of a lone record's, is known only now */
+    if (body->size > lower(body->max_size, SIZE_MAX) ||
+        body->raw_size > lower(body->max_raw_size, SIZE_MAX)) {
         return FLB_OUTPUT_SPLIT_WITHHELD;
     }
 
-    flush->body = body;
-    flush->classified = FLB_OUTPUT_SPLIT_RETRY;
-    host.send = cb_request;
-    host.send_ctx = flush;
+    host.send = cb_send;
+    host.send_ctx = &own;
 
-    switch (flb_pubsub_send(flush->ctx->publisher, body->data, &host)) {
+    switch (flb_pubsub_send(flush->attempt, publication, &host)) {
     case FLB_PUBSUB_OUTCOME_SENT:
         return FLB_OUTPUT_SPLIT_SENT;
     case FLB_PUBSUB_OUTCOME_TOO_LARGE:
-        return flush->classified;
+        return own.classified;
     case FLB_PUBSUB_OUTCOME_ERROR:
         return FLB_OUTPUT_SPLIT_ERROR;
     case FLB_PUBSUB_OUTCOME_INVALID:
         return FLB_OUTPUT_SPLIT_INVALID;
+    case FLB_PUBSUB_OUTCOME_DENIED:
+        flb_output_split_glue_forget_reply(body);
+        return FLB_OUTPUT_SPLIT_RETRY;
     default:
         return FLB_OUTPUT_SPLIT_RETRY;
     }
 }
 
-static void cb_free(void *data, struct flb_output_split_body *body)
+static int cb_request(void *data, struct flb_output_split_request *request)
 {
-    flb_pubsub_publication_destroy(body->data);
+    int ret;
+    struct pubsub_flush *flush = data;
+    struct flb_out_pubsub *ctx = flush->ctx;
+    struct flb_output_split_body *body = &request->body;
+    struct flb_pubsub_formatted formatted;
+    struct flb_pubsub_size within = {
+        .records   = body->records,
+        .raw_size  = lower(body->max_raw_size, ctx->info.limits.raw_size),
+        .body_size = lower(body->max_size, ctx->info.limits.body_size)
+    };
+
+    formatted = flb_pubsub_format(flush->attempt, body->key, body->key_size,
+                                  request->data, request->size, within);
+    switch (formatted.kind) {
+    case FLB_PUBSUB_KIND_MALFORMED:
+        flb_plg_error(ctx->ins, "cannot format %zu records", body->records);
+        return FLB_OUTPUT_SPLIT_ERROR;
+    case FLB_PUBSUB_KIND_NO_TOPIC:
+        flb_plg_warn(ctx->ins, "the topic %s gives no valid name for %zu records; "
+                     "'fallback_topic' can take them", ctx->info.topic, body->records);
+        body->rejected = body->records;
+        return FLB_OUTPUT_SPLIT_SENT;
+    case FLB_PUBSUB_KIND_BEHIND:
+        /* With nothing in its body, it does not count as a request */
+        body->rejected = body->records;
+        return FLB_OUTPUT_SPLIT_RETRY_LATER;
+    default:
+        break;
+    }
+
+    body->records = formatted.size.records;
+    body->size = formatted.size.body_size;
+    body->raw_size = formatted.size.raw_size;
+    if (formatted.kind == FLB_PUBSUB_KIND_OVERSIZED) {
+        body->limit = ctx->info.max_message_size;
+        return FLB_OUTPUT_SPLIT_WITHHELD;
+    }
+
+    ret = publish(flush, body, formatted.publication);
+    flb_pubsub_publication_destroy(formatted.publication);
+
+    return ret;
+}
+
+/* Waits while earlier chunks with the same ordering keys are being sent */
+static int await_turn(struct pubsub_flush *flush)
+{
+    int ms;
+    bool has_no_retries = flush->ctx->ins->retry_limit == FLB_OUT_RETRY_NONE;
+
+    while ((ms = flb_pubsub_attempt_wait(flush->attempt, has_no_retries)) > 0) {
+        if (flb_split_is_stopping(flush->ctx->split) || flb_split_sleep(ms) != 0) {
+            return -1;
+        }
+    }
+
+    return 0;
 }
 
 static void cb_pubsub_flush(struct flb_event_chunk *event_chunk,
@@ -168,24 +191,25 @@ static void cb_pubsub_flush(struct flb_event_chunk *event_chunk,
                             struct flb_input_instance *i_ins,
                             void *out_context, struct flb_config *config)
 {
-    int ret;
+    int ret = FLB_RETRY;
     struct flb_out_pubsub *ctx = out_context;
-    struct pubsub_flush flush = { .ctx = ctx, .tag = event_chunk->tag };
-    struct flb_split_flush *attempt;
+    struct pubsub_flush flush = { .ctx = ctx };
+    struct flb_split_flush *split = NULL;
     struct flb_output_split_stats stats;
 
-    attempt = flb_split_flush_begin(ctx->split, event_chunk, out_flush);
-    if (!attempt) {
-        FLB_OUTPUT_RETURN(FLB_RETRY);
+    flush.attempt = flb_pubsub_attempt_create(ctx->publisher,
+                                              flb_pubsub_place(out_flush->task->ic),
+                                              out_flush->task, event_chunk->tag,
+                                              event_chunk->data, event_chunk->size);
+    if (flush.attempt && await_turn(&flush) == 0) {
+        split = flb_split_flush_begin(ctx->split, event_chunk, out_flush);
     }
+    if (split) {
+        ret = flb_split_lanes_send(split, cb_request, &flush, &stats);
+        flb_split_flush_end(split, ret, &stats);
+    }
+    flb_pubsub_attempt_end(flush.attempt, ret == FLB_RETRY);
 
-    flush.route = flb_pubsub_bytes_create();
-    ret = flb_output_split_send(ctx->ins, event_chunk->data, event_chunk->size,
-                                &attempt->options, cb_format, cb_send, cb_free,
-                                &flush, &stats);
-    flb_pubsub_bytes_destroy(flush.route);
-
-    flb_split_flush_end(attempt, ret, &stats);
     FLB_OUTPUT_RETURN(ret);
 }
 
@@ -198,6 +222,7 @@ static int cb_pubsub_exit(void *data, struct flb_config *config)
     }
 
     flb_split_destroy(ctx->split);
+    flb_pubsub_retries_stop(&ctx->retries);
     flb_pubsub_publisher_destroy(ctx->publisher);
     flb_pubsub_link_exit(&ctx->link);
     flb_free(ctx);
@@ -234,20 +259,24 @@ static int configure(struct flb_out_pubsub *ctx)
     options->max_records = lower(options->max_records, limits->records);
     options->max_raw_size = lower(options->max_raw_size, limits->raw_size);
     options->max_body_size = lower(options->max_body_size, limits->body_size);
-    if (ctx->info.routes_by_record) {
+    if (ctx->info.is_partitioned) {
         options->partition_cb = cb_partition;
     }
 
-    /* An ordering key means little while chunks overtake each other */
+    /* Only a single worker starts chunks in the order that it is given them */
     if (ctx->info.ordered) {
-        ins->singleplex_queue = flb_task_queue_create();
-        if (!ins->singleplex_queue) {
-            return -1;
-        }
-        ins->flags |= FLB_OUTPUT_SYNCHRONOUS;
+        options->flags |= FLB_OUTPUT_SPLIT_ORDERED;
+        ins->tp_workers = ins->tp_workers > 0;
     }
 
-    return flb_pubsub_metrics_output(&ctx->link.metrics, ins->cmt, &ctx->info);
+    if (flb_pubsub_metrics_output(&ctx->link.metrics, ins->cmt, &ctx->info) == -1) {
+        return -1;
+    }
+
+    ctx->retries.ins = ins;
+    ctx->retries.publisher = ctx->publisher;
+
+    return flb_pubsub_retries_start(&ctx->retries, ctx->info.ordered);
 }
 
 static int cb_pubsub_init(struct flb_output_instance *ins,
@@ -276,7 +305,9 @@ static int cb_pubsub_init(struct flb_output_instance *ins,
 static struct flb_config_map config_map[] = {
     FLB_PUBSUB_CONNECTION_KEYS,
     FLB_PUBSUB_KEY(STR, "topic", NULL,
-        "Topic to publish to. It may hold $TAG and $field. Required."),
+        "Topic to publish to. It may hold $TAG, $field and %Y%m%d. Required."),
+    FLB_PUBSUB_KEY(STR, "fallback_topic", NULL,
+        "Topic for the records that 'topic' gives no valid name for."),
     FLB_PUBSUB_KEY(BOOL, "autocreate_topic", "false",
         "Whether to create a topic that does not exist."),
     FLB_PUBSUB_KEY(INT, "max_messages", "1000",

@@ -8,6 +8,7 @@
 #include <fluent-bit/tls/flb_tls.h>
 
 #include "pubsub_link.h"
+#include "split_lanes.h"
 
 /* Far above any reply of the service, whose largest is a pull */
 #define MAX_REPLY_SIZE      (512 * 1024 * 1024)
@@ -194,7 +195,7 @@ int flb_pubsub_link_send(struct flb_pubsub_link *link,
         return -1;
     }
 
-    conn = flb_upstream_conn_get(link->upstreams[request->server]);
+    conn = flb_split_conn_get(link->upstreams[request->server]);
     if (!conn) {
         return -1;
     }

@@ -12,8 +12,9 @@
 #include <fluent-bit/flb_input.h>
 #include <fluent-bit/flb_mem.h>
 #include <fluent-bit/flb_output.h>
+#include <fluent-bit/flb_version.h>
 
-#include <flb_pubsub.h>
+#include "pubsub_retry.h"
 
 extern struct flb_input_plugin in_gcloud_pubsub_plugin;
 extern struct flb_output_plugin out_gcloud_pubsub_plugin;
@@ -68,10 +69,20 @@ static void cb_refuse(void *data, const char *why)
 int flb_pubsub_output_set_property(struct flb_output_instance *ins,
                                    const char *key, const char *value)
 {
-    if (ins->p->cb_init == out_gcloud_pubsub_plugin.cb_init && value &&
-        !flb_pubsub_check_variables(key, value, cb_is_set, cb_refuse, ins)) {
+    if (ins->p->cb_init != out_gcloud_pubsub_plugin.cb_init || !value) {
+        return flb_output_set_property(ins, key, value);
+    }
+
+    if (!flb_pubsub_check_variables(key, value, cb_is_set, cb_refuse, ins) ||
+        flb_output_set_property(ins, key, value) == -1) {
         return -1;
     }
 
-    return flb_output_set_property(ins, key, value);
+#if FLB_VERSION_MAJOR < 5
+    if (strcasecmp(key, "retry_limit") == 0 && ins->retry_limit == 1) {
+        ins->retry_limit = FLB_PUBSUB_ONE_RETRY;
+    }
+#endif
+
+    return 0;
 }

@@ -3,7 +3,7 @@
 /*
  * Fluent Bit's sources are compiled to call these functions in place of the
  * ones that they wrap; FluentBitPubSub.cmake has the list. Without a
- * gcloud_pubsub input they only pass the call on.
+ * gcloud_pubsub plugin they only pass the call on.
  */
 
 #include <fluent-bit/flb_info.h>
@@ -15,6 +15,7 @@
 #include <chunkio/chunkio.h>
 
 #include "pubsub_engine.h"
+#include "pubsub_retry.h"
 #include "pubsub_watch.h"
 
 __typeof__(flb_filter_do) flb_pubsub_filter_do;
@@ -53,11 +54,6 @@ static void tell(enum flb_pubsub_event event, uint64_t place)
     }
 }
 
-static uint64_t chunk_place(struct flb_input_chunk *ic)
-{
-    return (uintptr_t) ic->chunk;
-}
-
 /* An emitter has a queue for each tag. No chunk's address is odd. */
 static uint64_t queue_place(struct flb_input_instance *emitter,
                             const char *tag, size_t tag_len)
@@ -75,7 +71,7 @@ void flb_pubsub_filter_do(struct flb_input_chunk *ic,
     flb_filter_do(ic, data, bytes, out_data, out_bytes, tag, tag_len, config);
 
     if (*out_bytes > 0 && ic->in->routable) {
-        tell(FLB_PUBSUB_EVENT_STORED, chunk_place(ic));
+        tell(FLB_PUBSUB_EVENT_STORED, flb_pubsub_place(ic));
     }
 }
 
@@ -91,6 +87,7 @@ void flb_pubsub_chunk_close(struct cio_chunk *chunk, int delete)
             watch->wake(watch->data);
         }
     }
+    flb_pubsub_retries_forget((uintptr_t) chunk);
     cio_chunk_close(chunk, delete);
 }
 
@@ -101,7 +98,7 @@ struct flb_task *flb_pubsub_task_create(uint64_t ref_id,
                                         const char *tag_buf, int tag_len,
                                         struct flb_config *config, int *err)
 {
-    uint64_t place = chunk_place(ic);
+    uint64_t place = flb_pubsub_place(ic);
     struct mk_list *head;
     struct flb_task *task;
 
@@ -125,7 +122,7 @@ void flb_pubsub_task_result(struct flb_config *config, int task_id, int result)
     struct flb_task *task = config->task_map[task_id].task;
 
     if (result != FLB_RETRY) {
-        tell(FLB_PUBSUB_EVENT_CONCLUDED, chunk_place(task->ic));
+        tell(FLB_PUBSUB_EVENT_CONCLUDED, flb_pubsub_place(task->ic));
     }
 }
 
@@ -134,7 +131,7 @@ bool flb_pubsub_watch_wants_retry(struct flb_task *task)
     struct flb_pubsub_watch *watch;
 
     for (watch = watches; watch; watch = watch->next) {
-        if (flb_pubsub_wants_retry(watch->subscriber, chunk_place(task->ic))) {
+        if (flb_pubsub_wants_retry(watch->subscriber, flb_pubsub_place(task->ic))) {
             return true;
         }
     }

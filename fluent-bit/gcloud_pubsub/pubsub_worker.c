@@ -21,7 +21,7 @@ static int cb_exchange(void *data, struct flb_http_client *c)
 }
 
 static int cb_send(void *data, const struct flb_pubsub_request *request,
-                   struct flb_pubsub_bytes *reply)
+                   struct flb_pubsub_bytes *reply, bool *too_large)
 {
     struct flb_pubsub_worker *worker = data;
 

@@ -128,9 +128,13 @@ enum flb_pubsub_kind {
      */
     FLB_PUBSUB_KIND_OVERSIZED,
     /**
-     * Nothing: the topic template gives the range no valid name.
+     * Nothing: neither topic gives the range a valid name.
      */
     FLB_PUBSUB_KIND_NO_TOPIC,
+    /**
+     * Nothing yet: an earlier chunk has unsent records of the same ordering key.
+     */
+    FLB_PUBSUB_KIND_BEHIND,
     /**
      * Nothing: the range does not start with a record.
      */
@@ -146,13 +150,17 @@ enum flb_pubsub_outcome {
      */
     FLB_PUBSUB_OUTCOME_SENT,
     /**
-     * Refused with status 413, which the host also gives for any other refusal of its size.
+     * Failed for its size, as the host has found.
      */
     FLB_PUBSUB_OUTCOME_TOO_LARGE,
     /**
      * Not published, but it may be later.
      */
     FLB_PUBSUB_OUTCOME_RETRY,
+    /**
+     * Refused for a reason that is no record's fault and can be mended, such as a missing role.
+     */
+    FLB_PUBSUB_OUTCOME_DENIED,
     /**
      * Refused for good.
      */
@@ -161,6 +169,28 @@ enum flb_pubsub_outcome {
      * Refused because the topic's schema does not take one of its records.
      */
     FLB_PUBSUB_OUTCOME_INVALID,
+};
+
+/**
+ * What a failed attempt leads to.
+ */
+enum flb_pubsub_retry {
+    /**
+     * It counts against the user's limit.
+     */
+    FLB_PUBSUB_RETRY_COUNTED,
+    /**
+     * It does not, as the chunk has only been waiting for its turn.
+     */
+    FLB_PUBSUB_RETRY_FREE,
+    /**
+     * There is no limit yet.
+     */
+    FLB_PUBSUB_RETRY_PERSIST,
+    /**
+     * The chunk is given up.
+     */
+    FLB_PUBSUB_RETRY_GIVE_UP,
 };
 
 /**
@@ -209,6 +239,11 @@ enum flb_pubsub_event {
  * A buffer that a callback writes its result to.
  */
 struct flb_pubsub_bytes;
+
+/**
+ * One attempt at a chunk. It belongs to one thread, and must end before its publisher does.
+ */
+struct flb_pubsub_attempt;
 
 /**
  * One output instance. Any thread may use it.
@@ -320,11 +355,13 @@ struct flb_pubsub_host {
     void *send_ctx;
     /**
      * Sends a request, writes the body of the reply and returns its status, or -1 after a network
-     * fault. It may switch to other coroutines meanwhile.
+     * fault. It sets `too_large` if the splitter puts a failure down to the request's size. It may
+     * switch to other coroutines meanwhile.
      */
     int (*send)(void *send_ctx,
                 const struct flb_pubsub_request *request,
-                struct flb_pubsub_bytes *reply);
+                struct flb_pubsub_bytes *reply,
+                bool *too_large);
 };
 
 /**
@@ -370,7 +407,7 @@ struct flb_pubsub_publisher_info {
     /**
      * Whether a chunk has to be partitioned with `flb_pubsub_route`.
      */
-    bool routes_by_record;
+    bool is_partitioned;
 };
 
 /**
@@ -386,6 +423,20 @@ struct flb_pubsub_formatted {
      * The size of the request, or of the oversized record.
      */
     struct flb_pubsub_size size;
+};
+
+/**
+ * The circumstances of a failed attempt.
+ */
+struct flb_pubsub_setback {
+    /**
+     * Whether the user has set `retry_limit`.
+     */
+    bool has_limit;
+    /**
+     * Whether a hot reload waits for the chunk.
+     */
+    bool is_reloading;
 };
 
 /**
@@ -475,32 +526,42 @@ void flb_pubsub_publisher_destroy(struct flb_pubsub_publisher *_publisher);
 struct flb_pubsub_publisher_info flb_pubsub_publisher_info(const struct flb_pubsub_publisher *publisher);
 
 /**
- * Returns an empty buffer for `flb_pubsub_route`.
+ * Starts an attempt at the chunk in `data`, which `place` names for as long as it exists. `task` is
+ * what `flb_pubsub_next_due` gives back. Returns NULL if that fails.
  */
-struct flb_pubsub_bytes *flb_pubsub_bytes_create(void);
+struct flb_pubsub_attempt *flb_pubsub_attempt_create(const struct flb_pubsub_publisher *publisher,
+                                                     uint64_t place,
+                                                     void *task,
+                                                     const char *tag,
+                                                     const char *data,
+                                                     size_t size);
 
 /**
- * Frees a buffer from `flb_pubsub_bytes_create`.
+ * Returns the milliseconds to wait for earlier chunks before asking again, or 0 to start sending.
  */
-void flb_pubsub_bytes_destroy(struct flb_pubsub_bytes *_bytes);
+int32_t flb_pubsub_attempt_wait(struct flb_pubsub_attempt *attempt, bool has_no_retries);
 
 /**
- * Returns the route of one record: a key of `route_size` bytes that stands for its topic and
- * ordering key, and is kept in `buffer` until the next call. A request has one route.
+ * Ends an attempt and frees it.
  */
-const char *flb_pubsub_route(const struct flb_pubsub_publisher *publisher,
-                             const char *tag,
+void flb_pubsub_attempt_end(struct flb_pubsub_attempt *attempt, bool will_retry);
+
+/**
+ * Returns the route of one unsent record: a key of `route_size` bytes that stands for its topic
+ * and ordering key, and lasts until the next call. A request has one route.
+ */
+const char *flb_pubsub_route(struct flb_pubsub_attempt *attempt,
                              const char *record,
                              size_t size,
-                             struct flb_pubsub_bytes *buffer,
                              size_t *route_size);
 
 /**
  * Formats records from the start of a range that has one route, until the next would pass one of
  * `within`. The size of a compressed body is only known afterwards, so the caller checks that.
  */
-struct flb_pubsub_formatted flb_pubsub_format(const struct flb_pubsub_publisher *publisher,
-                                              const char *tag,
+struct flb_pubsub_formatted flb_pubsub_format(const struct flb_pubsub_attempt *attempt,
+                                              const char *route,
+                                              size_t route_size,
                                               const char *range,
                                               size_t size,
                                               struct flb_pubsub_size within);
@@ -508,7 +569,7 @@ struct flb_pubsub_formatted flb_pubsub_format(const struct flb_pubsub_publisher 
 /**
  * Publishes a request. On the way it may fetch a token, or create the topic.
  */
-enum flb_pubsub_outcome flb_pubsub_send(const struct flb_pubsub_publisher *publisher,
+enum flb_pubsub_outcome flb_pubsub_send(const struct flb_pubsub_attempt *attempt,
                                         const struct flb_pubsub_publication *publication,
                                         const struct flb_pubsub_host *host);
 
@@ -516,6 +577,25 @@ enum flb_pubsub_outcome flb_pubsub_send(const struct flb_pubsub_publisher *publi
  * Frees a request.
  */
 void flb_pubsub_publication_destroy(struct flb_pubsub_publication *_publication);
+
+/**
+ * Decides what a failed attempt at a chunk leads to.
+ */
+enum flb_pubsub_retry flb_pubsub_retry(const struct flb_pubsub_publisher *publisher,
+                                       uint64_t place,
+                                       struct flb_pubsub_setback setback);
+
+/**
+ * Forgets a chunk that will have no other attempt.
+ */
+void flb_pubsub_forget(const struct flb_pubsub_publisher *publisher,
+                       uint64_t place,
+                       bool has_limit);
+
+/**
+ * Takes a task whose scheduled retry is to run now, or returns NULL.
+ */
+void *flb_pubsub_next_due(const struct flb_pubsub_publisher *publisher);
 
 /**
  * Returns a subscriber for these keys, or logs the cause and returns NULL.

@@ -65,6 +65,8 @@ pub struct Reply {
     pub status: u16,
     /// The body.
     pub body: Vec<u8>,
+    /// Whether the splitter puts the failure down to the request's size. The status may then be 0.
+    pub too_large: bool,
 }
 
 /// How serious a log line is.

@@ -167,7 +167,7 @@ fn a_401_gets_one_new_token() {
     google.revoked.set(1);
     assert_eq!((publish(&publisher, &host), google.issued.get()), (Outcome::Sent, 2));
     google.revoked.set(u32::MAX);
-    assert_eq!((publish(&publisher, &host), google.issued.get()), (Outcome::Retry, 3));
+    assert_eq!((publish(&publisher, &host), google.issued.get()), (Outcome::Denied, 3));
 }
 
 #[test]

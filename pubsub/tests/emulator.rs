@@ -160,7 +160,7 @@ fn a_full_size_request_is_accepted(emulator: &Emulator) {
 }
 
 fn a_deleted_topic_is_created_again(emulator: &Emulator) {
-    assert_eq!(emulator.publish("fresh", &[], &bodies(1, 2)), [Outcome::Retry]);
+    assert_eq!(emulator.publish("fresh", &[], &bodies(1, 2)), [Outcome::Denied]);
     for _ in 0..2 {
         assert_eq!(
             emulator.publish("fresh", &[("autocreate_topic", "true")], &bodies(1, 2)),

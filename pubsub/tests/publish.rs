@@ -304,11 +304,14 @@ fn send_with(keys: Keys, replies: &[(u16, &str)]) -> (Outcome, TestHost) {
 
 #[test]
 fn only_an_invalid_request_is_given_up() {
-    for status in [302, 401, 403, 404, 408, 409, 429, 499, 500, 502, 503, 504] {
+    for status in [401, 403, 404, 409, 499] {
+        assert_eq!(send_with(&[], &[(status, "")]).0, Outcome::Denied, "{status}");
+    }
+    for status in [302, 408, 429, 500, 502, 503, 504] {
         assert_eq!(send_with(&[], &[(status, "")]).0, Outcome::Retry, "{status}");
     }
     assert_eq!(send_with(&[], &[]).0, Outcome::Retry);
-    assert_eq!(send_with(&[], &[(400, "FAILED_PRECONDITION")]).0, Outcome::Retry);
+    assert_eq!(send_with(&[], &[(400, "FAILED_PRECONDITION")]).0, Outcome::Denied);
     assert_eq!(send_with(&[], &[(413, "")]).0, Outcome::TooLarge);
     let (outcome, host) = send_with(&[], &[(400, "INVALID_ARGUMENT")]);
     assert_eq!((outcome, host.total(Metric::PublishedRecords)), (Outcome::Error, 0.0));
@@ -324,6 +327,36 @@ fn a_missing_topic_is_created_without_being_looked_up() {
         let methods: Vec<_> = host.calls.borrow().iter().map(|call| call.method).collect();
         assert_eq!(methods, [Method::Post, Method::Put, Method::Post]);
     }
-    assert_eq!(send_with(&keys, &[(404, ""), (403, "")]).0, Outcome::Retry);
+    assert_eq!(send_with(&keys, &[(404, ""), (403, "")]).0, Outcome::Denied);
     assert_eq!(send_with(&[], &[(404, ""), (200, "")]).1.paths().len(), 1);
+}
+
+#[test]
+fn a_topic_takes_the_records_date_in_utc() {
+    let route = |topic| route_of(&[("topic", topic)], json!({"app": "a"}));
+    assert_eq!(route("logs-%Y%m%d"), "logs-20231114/");
+    assert_eq!(route("$app.%y-%j.%H%M%S"), "a.23-318.221320/");
+    assert_eq!(route("a%2Fb%Fc%%d%"), "a%2Fb%Fc%d%/");
+    assert!(publisher(&[("topic", "logs-%d")]).routes_by_record());
+}
+
+#[test]
+fn a_record_without_a_valid_topic_goes_to_the_fallback() {
+    let keys = [("topic", "$app"), ("fallback_topic", "other-$TAG[0]"), ("ordering_key", "k")];
+    assert_eq!(route_of(&keys, json!({"app": "shop"})), "shop/k");
+    assert_eq!(route_of(&keys, json!({"app": "a shop"})), "other-app/k");
+    assert_eq!(route_of(&keys, json!({})), "other-app/k");
+}
+
+#[test]
+fn seconds_are_read_in_the_hosts_dialect() {
+    let late = event(0x8000_0000, 0, rmpv::Value::Map(vec![]));
+    let chunk = [late, record(&json!({}))].concat();
+    for (signed_seconds, records) in [(false, 2), (true, 1)] {
+        let mut settings = settings(&[]);
+        settings.signed_seconds = signed_seconds;
+        let publisher = Publisher::new(&settings, &TestHost::accepting()).unwrap();
+        let formatted = publisher.format("tag", &chunk, publisher.limits());
+        assert!(matches!(formatted, Formatted::Request(request) if request.records == records));
+    }
 }

@@ -11,6 +11,8 @@ pub(crate) struct Config {
     /// The project of a topic that is given by its full name.
     pub topic_project: Option<String>,
     pub topic: Template,
+    /// Where a record goes that `topic` gives no valid name for.
+    pub fallback_topic: Option<Template>,
     pub autocreate_topic: bool,
     pub ordering_key: Option<Template>,
     pub max_messages: usize,
@@ -25,6 +27,7 @@ pub(crate) struct Config {
     pub compress_batches: bool,
     pub compression_level: u32,
     pub metric_prefix: String,
+    pub signed_seconds: bool,
 }
 
 impl Config {
@@ -32,11 +35,26 @@ impl Config {
         let topic_label = settings.required("topic")?;
         let (topic_project, topic) = names::split(&topic_label, "topics");
         let template = |name, text: &str| {
-            Template::parse(text).map_err(|why| format!("'{name}' cannot be '{text}': {why}"))
+            let is_topic = name != "ordering_key";
+            (Template::parse(text)
+                .and_then(|parsed| if is_topic { parsed.with_dates() } else { Ok(parsed) }))
+            .map_err(|why| format!("'{name}' cannot be '{text}': {why}"))
         };
+        let fallback_topic = settings.text("fallback_topic").map(|label| {
+            let (project, name) = names::split(&label, "topics");
+            if project.is_some() && project != topic_project {
+                return Err(
+                    "'fallback_topic' is in the project of 'topic': give only its name".to_owned()
+                );
+            }
+            let fallback = template("fallback_topic", name)?;
+            names::check("fallback_topic", &label, &fallback.example()).map(|()| fallback)
+        });
         let config = Self {
             topic: template("topic", topic)?,
+            fallback_topic: fallback_topic.transpose()?,
             topic_project,
+            signed_seconds: settings.signed_seconds,
             autocreate_topic: settings.flag("autocreate_topic", false)?,
             ordering_key: (settings.text("ordering_key"))
                 .map(|text| template("ordering_key", &text))

@@ -74,9 +74,15 @@ pub struct CHost {
     /// Passed to `send`, so that each coroutine can have its own.
     pub send_ctx: *mut c_void,
     /// Sends a request, writes the body of the reply and returns its status, or -1 after a network
-    /// fault. It may switch to other coroutines meanwhile.
+    /// fault. It sets `too_large` if the splitter puts a failure down to the request's size. It may
+    /// switch to other coroutines meanwhile.
     pub send: Option<
-        unsafe extern "C" fn(send_ctx: *mut c_void, request: &CRequest, reply: &mut Bytes) -> c_int,
+        unsafe extern "C" fn(
+            send_ctx: *mut c_void,
+            request: &CRequest,
+            reply: &mut Bytes,
+            too_large: &mut bool,
+        ) -> c_int,
     >,
 }
 
@@ -120,9 +126,10 @@ impl Host for CHost {
             body: request.body.as_ptr().cast(),
             body_size: request.body.len(),
         };
-        let mut body = Bytes::default();
-        let status = unsafe { (self.send?)(self.send_ctx, &request, &mut body) };
-        Some(Reply { status: status.try_into().ok()?, body: body.0 })
+        let (mut body, mut too_large) = (Bytes::default(), false);
+        let status = unsafe { (self.send?)(self.send_ctx, &request, &mut body, &mut too_large) };
+        let status = u16::try_from(status).ok().or(too_large.then_some(0))?;
+        Some(Reply { status, body: body.0, too_large })
     }
 
     fn log(&self, level: Level, line: &str) {

@@ -14,6 +14,7 @@ pub struct Failure {
     /// Google's name for the error, such as `ABORTED`; may be empty.
     code: String,
     description: String,
+    pub too_large: bool,
     /// The ack ids that an exactly-once subscription refused, and whether each may pass later.
     ids: BTreeMap<String, bool>,
 }
@@ -45,13 +46,14 @@ impl Failure {
             status: 0,
             code: String::new(),
             description: description.into(),
+            too_large: false,
             ids: BTreeMap::new(),
         }
     }
 
     /// Passes on the body of a successful reply.
     pub fn check(reply: Option<Reply>) -> Result<Vec<u8>, Self> {
-        let Reply { status, body } = reply.ok_or_else(|| Self::transport("no reply"))?;
+        let Reply { status, body, too_large } = reply.ok_or_else(|| Self::transport("no reply"))?;
         if status == 200 {
             return Ok(body);
         }
@@ -61,7 +63,7 @@ impl Failure {
         let ids = (details.into_iter().flat_map(|info| info.metadata))
             .filter(|(_, why)| why.starts_with("TRANSIENT_") || why.starts_with("PERMANENT_"))
             .map(|(id, why)| (id, why.starts_with("TRANSIENT_")));
-        Err(Self { status, code, description, ids: ids.collect() })
+        Err(Self { status, code, description, too_large, ids: ids.collect() })
     }
 
     /// Whether the same call is expected to succeed later with nobody's help.

@@ -2,14 +2,22 @@
 //!
 //! The splitter chooses the ranges. [`Publisher::route`] keeps records for different topics or
 //! ordering keys apart, [`Publisher::format`] takes as many of a range as one request may hold, and
-//! [`Publisher::send`] publishes them.
+//! [`Publisher::send`] publishes them. An [`Attempt`] does these for one chunk, in its turn.
 
+mod attempt;
+mod backlog;
 mod batch;
 mod envelope;
 mod json;
 mod message;
 pub(crate) mod template;
 
+use std::sync::Mutex;
+use std::time::Instant;
+
+pub use self::attempt::Attempt;
+use self::backlog::{Backlog, Key};
+pub use self::backlog::{Place, Retry, Setback};
 use self::batch::{Batcher, Savings};
 use self::envelope::Envelope;
 use self::message::Renderer;
@@ -19,6 +27,7 @@ use crate::google::client::Client;
 use crate::google::failure::Failure;
 use crate::google::{limits, names};
 use crate::host::{Host, Method, Metric};
+use crate::lock;
 use crate::wire::Compressors;
 use flb_output_split::internal::{Reader, next_record};
 
@@ -38,6 +47,7 @@ pub struct Size {
 pub struct Publication {
     /// The topic's path below its project.
     resource: String,
+    key: Option<Key>,
     /// The HTTP body.
     pub body: Vec<u8>,
     /// How many records it holds, from the start of the range.
@@ -53,8 +63,10 @@ pub enum Formatted {
     Request(Publication),
     /// Nothing: the first record's message has this many bytes, more than `max_message_size`.
     Oversized(usize),
-    /// Nothing: the topic template gives the range no valid name.
+    /// Nothing: neither topic gives the range a valid name.
     NoTopic,
+    /// Nothing yet: an earlier chunk has unsent records of the same ordering key.
+    Behind,
     /// Nothing: the range does not start with a record.
     Malformed,
 }
@@ -65,10 +77,12 @@ pub enum Formatted {
 pub enum Outcome {
     /// Published.
     Sent,
-    /// Refused with status 413, which the host also gives for any other refusal of its size.
+    /// Failed for its size, as the host has found.
     TooLarge,
     /// Not published, but it may be later.
     Retry,
+    /// Refused for a reason that is no record's fault and can be mended, such as a missing role.
+    Denied,
     /// Refused for good.
     Error,
     /// Refused because the topic's schema does not take one of its records.
@@ -80,6 +94,7 @@ pub struct Publisher {
     pub(crate) config: Config,
     client: Client,
     compressors: Compressors,
+    backlog: Mutex<Backlog>,
 }
 
 impl Publisher {
@@ -87,7 +102,8 @@ impl Publisher {
     pub fn new(settings: &Settings, host: &dyn Host) -> Result<Self, Error> {
         let config = Config::new(settings)?;
         let client = Client::new(settings, config.topic_project.clone(), host)?;
-        Ok(Self { compressors: Compressors::new(config.compression_level), config, client })
+        let compressors = Compressors::new(config.compression_level);
+        Ok(Self { compressors, config, client, backlog: Mutex::default() })
     }
 
     /// The limits that the user and the service set.
@@ -102,24 +118,27 @@ impl Publisher {
 
     /// Whether the records of one chunk can have different routes.
     pub fn routes_by_record(&self) -> bool {
-        let ordering_key = self.config.ordering_key.as_ref();
-        self.config.topic.reads_records() || ordering_key.is_some_and(|key| key.reads_records())
+        let Config { topic, fallback_topic, ordering_key, .. } = &self.config;
+        fallback_topic.iter().chain(ordering_key).chain([topic]).any(|each| each.reads_records())
     }
 
     /// Sets `route` to `TOPIC/ORDERING_KEY` for `record`, or empties it if there is no valid topic.
     /// The records of one request must have the same route.
     pub fn route(&self, tag: &str, record: &[u8], route: &mut String) {
-        let mut body = Reader(record);
-        route.clear();
-        let topic =
-            next_record(&mut body, false).and_then(|_| self.config.topic.render(tag, body, route));
-        if topic.is_none() || !names::is_valid(route) {
+        let (config, mut body) = (&self.config, Reader(record));
+        let has_topic = next_record(&mut body, config.signed_seconds).filter(|time| {
+            [&config.topic].into_iter().chain(&config.fallback_topic).any(|topic| {
+                route.clear();
+                topic.render(tag, *time, body, route).is_some() && names::is_valid(route)
+            })
+        });
+        let Some(time) = has_topic else {
             return route.clear();
-        }
+        };
         route.push('/');
         let start = route.len();
         let ordering_key =
-            self.config.ordering_key.as_ref().and_then(|key| key.render(tag, body, route));
+            config.ordering_key.as_ref().and_then(|key| key.render(tag, time, body, route));
         if ordering_key.is_none() || route.len() - start > limits::ORDERING_KEY_SIZE {
             route.truncate(start);
         }
@@ -143,7 +162,7 @@ impl Publisher {
         let (mut records, mut raw_size) = (0, 0);
 
         while records < within.records {
-            if next_record(&mut reader, false)
+            if next_record(&mut reader, config.signed_seconds)
                 .and_then(|time| renderer.render(time, &mut reader))
                 .is_none()
             {
@@ -180,6 +199,7 @@ impl Publisher {
         let resource = format!("topics/{}", names::escape(topic));
         Formatted::Request(Publication {
             resource,
+            key: attempt::key_of(&route),
             body: envelope.finish(),
             records,
             raw_size,
@@ -189,7 +209,7 @@ impl Publisher {
 
     /// Publishes a request, and creates its topic if that is wanted and needed.
     pub fn send(&self, publication: &Publication, host: &dyn Host) -> Outcome {
-        let Publication { resource, body, records, raw_size, savings } = publication;
+        let Publication { resource, body, records, raw_size, savings, .. } = publication;
         let publish = || self.client.call(host, Method::Post, &format!("{resource}:publish"), body);
         let mut result = publish();
         if self.config.autocreate_topic
@@ -203,7 +223,7 @@ impl Publisher {
             }
         }
         match result {
-            Err(failure) if failure.status == 413 => return Outcome::TooLarge,
+            Err(failure) if failure.too_large => return Outcome::TooLarge,
             // No schema takes a compressed batch, so there would be no record to look for.
             Err(failure) if failure.is_invalid_message() && !self.config.compress_batches => {
                 return Outcome::Invalid;
@@ -224,11 +244,31 @@ impl Publisher {
         Outcome::Sent
     }
 
+    /// Decides what a failed attempt at a chunk leads to.
+    pub fn retry(&self, place: Place, setback: Setback) -> Retry {
+        lock(&self.backlog).retry(place, setback, Instant::now())
+    }
+
+    /// Forgets a chunk that will have no other attempt.
+    pub fn forget(&self, place: Place, has_limit: bool) {
+        lock(&self.backlog).remove(place, has_limit);
+    }
+
+    /// Takes a task whose scheduled retry is to run now.
+    pub fn next_due(&self) -> Option<usize> {
+        lock(&self.backlog).next_due()
+    }
+
     fn report(&self, host: &dyn Host, action: &str, failure: &Failure) -> Outcome {
         host.log(
             failure.level(),
             &format!("cannot {action} {}: {failure}", self.config.topic_label),
         );
-        if failure.is_invalid_request() { Outcome::Error } else { Outcome::Retry }
+        match failure.status {
+            _ if failure.is_invalid_request() => Outcome::Error,
+            408 | 429 => Outcome::Retry,
+            400..500 => Outcome::Denied,
+            _ => Outcome::Retry,
+        }
     }
 }

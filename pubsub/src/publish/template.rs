@@ -1,9 +1,16 @@
 //! Text made from a record and its tag, in Fluent Bit's record-accessor syntax: `$TAG`, `$TAG[1]`,
 //! `$field` and `$field['key'][0]`. As there, a field's name runs on through `-` and `/`, so
-//! `$['field']` is added for a name that must end.
+//! `$['field']` is added for a name that must end. A topic also takes Fluentd's `%Y%m%d`.
+
+use std::fmt::Write;
+
+use chrono::{DateTime, Datelike, Timelike};
 
 use super::json;
+use crate::time::Time;
 use flb_output_split::internal::Reader;
+
+const DATE_CODES: &str = "YymdjHMS";
 
 enum Part {
     Literal(String),
@@ -11,6 +18,8 @@ enum Part {
     /// Counted from the end if negative.
     TagWord(isize),
     Field(Vec<Step>),
+    /// One of [`DATE_CODES`].
+    Date(char),
 }
 
 enum Step {
@@ -33,6 +42,33 @@ impl Template {
             parts.push(Self::placeholder(&mut text)?);
         }
         parts.push(Part::Literal(text.to_owned()));
+        Ok(Self(parts))
+    }
+
+    /// Makes each date code in the literal text a placeholder. `%2F` and the like stay as they are.
+    pub fn with_dates(self) -> Result<Self, &'static str> {
+        let mut parts = Vec::new();
+        for part in self.0 {
+            let Part::Literal(text) = part else {
+                parts.push(part);
+                continue;
+            };
+            let mut rest = text.as_str();
+            while let Some((literal, after)) = rest.split_once('%') {
+                parts.push(Part::Literal(literal.to_owned()));
+                let is_escape = after.bytes().take(2).filter(u8::is_ascii_hexdigit).count() == 2;
+                let (part, length) = match after.chars().next() {
+                    Some(code) if DATE_CODES.contains(code) => (Part::Date(code), 1),
+                    Some(code) if (code.is_ascii_alphabetic() || code == '-') && !is_escape => {
+                        return Err("a date is spelled with %Y, %y, %m, %d, %j, %H, %M and %S");
+                    }
+                    next => (Part::Literal("%".to_owned()), usize::from(next == Some('%'))),
+                };
+                parts.push(part);
+                rest = &after[length..];
+            }
+            parts.push(Part::Literal(rest.to_owned()));
+        }
         Ok(Self(parts))
     }
 
@@ -75,20 +111,21 @@ impl Template {
 
     /// Whether two records of one chunk can give different text.
     pub fn reads_records(&self) -> bool {
-        self.0.iter().any(|part| matches!(part, Part::Field(_)))
+        self.0.iter().any(|part| matches!(part, Part::Field(_) | Part::Date(_)))
     }
 
     /// The text with a harmless word for each placeholder, to check the rest at start-up.
     pub fn example(&self) -> String {
         let texts = self.0.iter().map(|part| match part {
             Part::Literal(text) => text,
+            Part::Date(_) => "00",
             _ => "abc",
         });
         texts.collect()
     }
 
     /// Appends the text to `out`. `None` if a placeholder has no text, number or boolean.
-    pub fn render(&self, tag: &str, body: Reader, out: &mut String) -> Option<()> {
+    pub fn render(&self, tag: &str, time: Time, body: Reader, out: &mut String) -> Option<()> {
         for part in &self.0 {
             match part {
                 Part::Literal(text) => out.push_str(text),
@@ -97,6 +134,7 @@ impl Template {
                     Ok(index) => tag.split('.').nth(index)?,
                     Err(_) => tag.rsplit('.').nth(index.unsigned_abs() - 1)?,
                 }),
+                Part::Date(code) => write_date(out, *code, time)?,
                 Part::Field(steps) => {
                     let value = steps.iter().try_fold(body, |value, step| match step {
                         Step::Key(key) => value.field(key),
@@ -108,4 +146,20 @@ impl Template {
         }
         Some(())
     }
+}
+
+/// Appends one part of `time`, in UTC.
+fn write_date(out: &mut String, code: char, time: Time) -> Option<()> {
+    let date = DateTime::from_timestamp(time.as_secs().try_into().ok()?, 0)?;
+    let (number, width) = match code {
+        'Y' => (date.year().unsigned_abs(), 4),
+        'y' => (date.year().unsigned_abs() % 100, 2),
+        'm' => (date.month(), 2),
+        'd' => (date.day(), 2),
+        'j' => (date.ordinal(), 3),
+        'H' => (date.hour(), 2),
+        'M' => (date.minute(), 2),
+        _ => (date.second(), 2),
+    };
+    write!(out, "{number:0width$}").ok()
 }

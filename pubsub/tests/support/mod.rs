@@ -117,7 +117,11 @@ impl Host for TestHost {
         };
         let answer = self.answer.borrow_mut()(&call);
         self.calls.borrow_mut().push(call);
-        answer.map(|(status, body)| Reply { status, body: body.into_bytes() })
+        answer.map(|(status, body)| Reply {
+            status,
+            body: body.into_bytes(),
+            too_large: status == 413,
+        })
     }
 
     fn log(&self, level: Level, line: &str) {

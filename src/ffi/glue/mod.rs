@@ -6,5 +6,6 @@ mod encode;
 mod engine;
 /// cbindgen:ignore
 mod object;
+mod pubsub;
 mod signals;
 mod store;

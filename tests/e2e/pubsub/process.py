@@ -7,6 +7,9 @@ import yaml
 from harness.config import Section
 from harness.fluent_bit import FluentBit
 
+DEFAULT_TIMING = {"flush": 1, "grace": 5, "scheduler.base": 5, "scheduler.cap": 2000}
+"""Fluent Bit's own, which the harness shortens."""
+
 
 def peak_memory(process: FluentBit) -> int:
     """In bytes."""

@@ -14,13 +14,11 @@ from harness.fluent_bit import FluentBit, Launcher
 from harness.records import assert_exactly_once, records
 from harness.server import RESET, Reply, Request
 from pubsub.destination import Destination
-from pubsub.process import peak_memory, start_with_filters
+from pubsub.process import DEFAULT_TIMING, peak_memory, start_with_filters
 from pubsub.service import Service, on_calls
 from pubsub.sink import Sink
 from pubsub.subscription import ACK_DEADLINE, number_of
 from pubsub.wire import ZLIB, Message, batch, plain
-
-DEFAULT_TIMING = {"flush": 1, "grace": 5, "scheduler.base": 5, "scheduler.cap": 2000}
 
 
 @pytest.fixture

@@ -10,7 +10,6 @@ import pytest
 
 from harness.fluent_bit import Launcher
 from harness.records import Record, assert_exactly_once, records
-from harness.wait import wait_until
 from pubsub.destination import Destination
 from pubsub.emulator import Emulator
 from pubsub.sink import Event, Sink
@@ -120,13 +119,8 @@ def test_an_outage_of_the_destination_loses_nothing_and_only_bad_batches_stay(
     time.sleep(16)
     down.status = 200
     reader.wait_until(lambda: len(down.ids) >= 4_000, "every record")
+    unreadable = "cannot read message .*, left unacknowledged"
+    seen = len(reader.log_lines(unreadable))
+    reader.wait_until(lambda: len(reader.log_lines(unreadable)) > seen, "the batch to come again")
     reader.stop()
     assert_exactly_once(down.ids, range(4_000))
-    left: list[Message] = []
-
-    def has_come_again() -> bool:
-        left.extend(emulator.drain(topic))
-        return bool(left)
-
-    wait_until(has_come_again, "the corrupt batch")
-    assert left == [Message(b"corrupt", ZLIB)]

@@ -29,13 +29,16 @@ def test_the_first_two_examples_carry_a_record_with_its_tag_and_time(
     assert list(sink.events()) == [Event("app.web", "1700000000.000000000", {"id": 1})]
 
 
-def test_the_classic_example_makes_a_topic_for_each_application(
+def test_the_classic_example_has_a_topic_for_each_application(
     fluent_bit: Launcher, google: Google
 ) -> None:
     (output,) = parse_classic(CLASSIC).outputs
     writer = fluent_bit({**output, "key": str(google.key_file)}, syntax="classic")
-    writer.send(chunk([{"kubernetes": {"labels": {"app": "shop"}}, "level": "a", "region": "b"}]))
-    writer.settle(1)
+    google.service.topics.update({"logs-shop": [], "logs-other": []})
+    labelled = {"kubernetes": {"labels": {"app": "shop"}}, "level": "a", "region": "b"}
+    writer.send(chunk([labelled, {"id": 1}]), tag="kube.shop")
+    writer.settle(2)
+    assert google.service.ids("logs-other") == [1]
     (message,) = google.service.topics["logs-shop"]
     assert message.attributes == {"level": "a", "region": "b"}
 

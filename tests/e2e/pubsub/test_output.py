@@ -15,7 +15,13 @@ from harness.server import RESET, Reply, Request
 from pubsub.service import Service, error, on_calls
 
 PREFIX = "fluentd_output_gcloud_pubsub"
+IN_ORDER = {"split_max_in_flight": 1}
 both_formats = pytest.mark.parametrize("compress", [False, True], ids=["plain", "compressed"])
+
+
+def ids_in(request: Request) -> set[int]:
+    messages = json.loads(request.body)["messages"]
+    return {json.loads(base64.b64decode(each["data"]))["id"] for each in messages}
 
 
 @both_formats
@@ -25,7 +31,7 @@ def test_the_defaults_draw_no_refusal(
     noise = base64.b85encode(random.Random(0).randbytes(3_190_000)).decode()
     batch = records(5_000) + records(1_500, 15_000, first=5_000)
     batch += [{"id": 6_500 + n, "log": noise} for n in range(5)] + records(5, 2_440_000, 6_505)
-    shipper = fluent_bit(service.output(compress_batches=compress))
+    shipper = fluent_bit(service.output(compress_batches=compress, **IN_ORDER))
     shipper.send(chunk(batch))
     shipper.settle(len(batch))
     assert service.refusals == shipper.complaints() == []
@@ -36,7 +42,7 @@ def test_the_defaults_draw_no_refusal(
 @both_formats
 def test_a_lower_limit_is_found(fluent_bit: Launcher, service: Service, compress: bool) -> None:
     service.max_body = 30_000
-    shipper = fluent_bit(service.output(compress_batches=compress))
+    shipper = fluent_bit(service.output(compress_batches=compress, **IN_ORDER))
     shipper.send(group(records(10_000), resource=0) + chunk(records(10_000, first=10_000)))
     metrics = shipper.settle(20_000)
     assert service.ids() == list(range(20_000))
@@ -51,10 +57,10 @@ def test_a_fault_in_mid_chunk_loses_and_repeats_nothing(
     fluent_bit: Launcher, service: Service, compress: bool, fault: Reply
 ) -> None:
     service.script = on_calls("publish", [3, 6], fault)
-    shipper = fluent_bit(service.output(compress_batches=compress))
+    shipper = fluent_bit(service.output(compress_batches=compress, **IN_ORDER))
     shipper.send(chunk(records(8_000)))
     metrics = shipper.settle(8_000)
-    assert service.ids() == list(range(8_000))
+    assert_exactly_once(service.ids(), range(8_000))
     assert metrics.total(f"{PREFIX}_messages_published_per_batch_sum") == 8_000
 
 
@@ -64,7 +70,7 @@ def test_an_oversized_record_costs_only_itself(
 ) -> None:
     batch = records(3_000)
     batch[0], batch[1_500] = record(0, 4_000_000), record(1_500, 12_000_000)
-    shipper = fluent_bit(service.output(compress_batches=compress))
+    shipper = fluent_bit(service.output(compress_batches=compress, **IN_ORDER))
     shipper.send(chunk(batch))
     metrics = shipper.settle(3_000)
     assert_exactly_once(service.ids(), set(range(3_000)) - {0, 1_500})
@@ -89,7 +95,7 @@ def test_records_go_to_their_own_topics_and_bad_names_cost_only_themselves(
 ) -> None:
     names: list[Any] = ["shop", "a%2Fb", "../../x", "shop:publish?", "secret name", None, "x" * 300]
     batch = [{"id": n, "app": names[n % 7]} for n in range(7_000)]
-    shipper = fluent_bit(service.output(topic="$TAG[0].$app", autocreate_topic=True))
+    shipper = fluent_bit(service.output(topic="$TAG[0].$app", autocreate_topic=True, **IN_ORDER))
     shipper.send(chunk(batch), tag="web.access")
     metrics = shipper.settle(7_000)
     assert service.topics.keys() == {"logs", "web.shop", "web.a%2Fb"}
@@ -110,14 +116,17 @@ def test_a_missing_topic_holds_up_no_other(fluent_bit: Launcher, service: Servic
     assert shipper.log_lines(r"cannot publish to \$to: HTTP 404 NOT_FOUND")
 
 
-def test_an_invalid_request_fails_only_its_own_records(
+def test_a_record_that_draws_an_unexplained_400_costs_only_itself(
     fluent_bit: Launcher, service: Service
 ) -> None:
-    service.script = on_calls("publish", [2], error(400, "INVALID_ARGUMENT", "Invalid value"))
+    def refuse(verb: str, request: Request) -> Reply | None:
+        return error(400, "INVALID_ARGUMENT", "Invalid value") if 1_500 in ids_in(request) else None
+
+    service.script = refuse
     shipper = fluent_bit(service.output())
     shipper.send(chunk(records(3_000)))
-    assert shipper.settle(3_000).output("dropped_records_total") == 1_000
-    assert service.ids() == [*range(1_000), *range(2_000, 3_000)]
+    assert shipper.settle(3_000).output("dropped_records_total") == 1
+    assert_exactly_once(service.ids(), set(range(3_000)) - {1_500})
 
 
 def test_a_record_that_the_schema_refuses_costs_only_itself(
@@ -129,12 +138,11 @@ def test_a_record_that_the_schema_refuses_costs_only_itself(
     def validate(verb: str, request: Request) -> Reply | None:
         if next(calls) == 30:
             return error(503)
-        bodies = (base64.b64decode(each["data"]) for each in json.loads(request.body)["messages"])
-        refused = any(json.loads(body)["id"] in invalid for body in bodies)
+        refused = invalid & ids_in(request)
         return error(400, "INVALID_ARGUMENT", why) if refused else None
 
     service.script = validate
-    shipper = fluent_bit(service.output())
+    shipper = fluent_bit(service.output(**IN_ORDER))
     shipper.send(chunk(records(3_000)))
     metrics = shipper.settle(3_000)
     assert service.ids() == [number for number in range(3_000) if number not in invalid]

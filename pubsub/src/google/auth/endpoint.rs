@@ -63,8 +63,8 @@ impl Endpoint {
         let reply = host.send(&request);
         // OAuth has its own form of error.
         let oauth = reply.as_ref().filter(|reply| reply.status != 200).and_then(|reply| {
-            let (Reply { status, body }, parse) = (reply, serde_json::from_slice);
-            let Refusal { error, error_description } = parse(body).ok()?;
+            let Reply { status, body, .. } = reply;
+            let Refusal { error, error_description } = serde_json::from_slice(body).ok()?;
             Some(printable(format!("HTTP {status} {error} {error_description}").trim_end()))
         });
         Failure::check(reply).map_err(|failure| {
