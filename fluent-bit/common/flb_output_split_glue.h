@@ -216,6 +216,7 @@ struct flb_output_split_glue_chunk {
     size_t size;
     bool is_metrics;
     bool is_traces;
+    bool is_processed;
     bool is_backlog;
 };
 
@@ -450,6 +451,11 @@ void flb_output_split_glue_attempt_forgo_journal(void *keeper);
  * Whether the attempt keeps all that it has not delivered.
  */
 bool flb_output_split_glue_attempt_keeps_all(void *keeper);
+
+/**
+ * Whether the journal needs no flb_output_split_glue_store_finish() after this attempt.
+ */
+bool flb_output_split_glue_attempt_has_journaled_all(void *keeper);
 
 /**
  * The engine will not retry, so what the attempt left pending becomes a dead letter.

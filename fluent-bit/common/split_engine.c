@@ -143,10 +143,8 @@ int flb_split_task_retry_clean(struct flb_task *task, struct flb_output_instance
     if (split && split->cb_task_done) {
         split->cb_task_done(split, task);
     }
-    if (flush) {
-        flb_output_split_glue_attempt_give_up(flush->options.keeper, ins);
-    }
+    flb_split_store_conclude(task, ins, flush ? flush->options.keeper : NULL);
     finish(flush);
 
-    return flb_split_store_retry_clean(task, ins);
+    return flb_task_retry_clean(task, ins);
 }

@@ -19,14 +19,15 @@ int flb_split_store_attempt_begin(struct flb_split_flush *flush)
     struct flb_event_chunk *original = flush->task->event_chunk;
     struct flb_output_split_glue_store *store = flb_split_store_get(ins->config);
     struct flb_output_split_glue_chunk chunk = {
-        .name       = file->name,
-        .stream     = flb_split_is_on_disk(ic) ? file->st->name : NULL,
-        .tag        = original->tag,
-        .data       = original->data,
-        .size       = original->size,
-        .is_metrics = original->type == FLB_EVENT_TYPE_METRICS,
-        .is_traces  = original->type == FLB_EVENT_TYPE_TRACES,
-        .is_backlog = ic->fs_backlog
+        .name         = file->name,
+        .stream       = flb_split_is_on_disk(ic) ? file->st->name : NULL,
+        .tag          = original->tag,
+        .data         = original->data,
+        .size         = original->size,
+        .is_metrics   = original->type == FLB_EVENT_TYPE_METRICS,
+        .is_traces    = original->type == FLB_EVENT_TYPE_TRACES,
+        .is_processed = original->data != flush->event_chunk->data,
+        .is_backlog   = ic->fs_backlog
     };
 
     if (!store) {

@@ -44,14 +44,14 @@ void flb_split_store_finish(struct flb_task *task, struct flb_output_instance *i
     }
 }
 
-/* The engine calls flb_task_retry_clean() for each result that is final. */
-int flb_split_store_retry_clean(struct flb_task *task, struct flb_output_instance *ins)
+void flb_split_store_conclude(struct flb_task *task, struct flb_output_instance *ins,
+                              void *keeper)
 {
-    if (is_wanted_by_others(task, ins)) {
+    flb_output_split_glue_attempt_give_up(keeper, ins);
+    if (is_wanted_by_others(task, ins) &&
+        !flb_output_split_glue_attempt_has_journaled_all(keeper)) {
         flb_split_store_finish(task, ins);
     }
-
-    return flb_task_retry_clean(task, ins);
 }
 
 static void route_remove(struct flb_task *task, struct flb_task_route *route)

@@ -27,14 +27,17 @@ int flb_split_store_attempt_begin(struct flb_split_flush *flush);
 /* Notes that an output is done with a chunk which stays on disk. */
 void flb_split_store_finish(struct flb_task *task, struct flb_output_instance *ins);
 
+/* For each result that is final, of any output. 'keeper' is its flush's, or NULL. */
+void flb_split_store_conclude(struct flb_task *task, struct flb_output_instance *ins,
+                              void *keeper);
+
 /* Whether the engine is stopping, and the chunk would be there for the next start */
 int flb_split_can_be_left(struct flb_task *task);
 
 /* Destroys a task, and leaves its chunk on disk for the next start. */
 void flb_split_task_leave(struct flb_task *task);
 
-/* For the engine's hooks to call in place of Fluent Bit's own */
+/* For the engine's hook to call in place of Fluent Bit's own */
 __typeof__(flb_task_retry_create) flb_split_store_retry_create;
-__typeof__(flb_task_retry_clean) flb_split_store_retry_clean;
 
 #endif

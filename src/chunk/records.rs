@@ -144,10 +144,10 @@ impl Units for Records<'_> {
     }
 
     fn fingerprint(&self) -> (usize, u128) {
-        use xxhash_rust::xxh3::{xxh3_64_with_seed, xxh3_128_with_seed};
+        use xxhash_rust::xxh3::xxh3_64_with_seed;
         let starts = self.runs.iter().flat_map(|run| [run.first, run.offset]).chain([self.count()]);
         let order = starts.fold(0, |seed, n| xxh3_64_with_seed(&(n as u64).to_le_bytes(), seed));
-        (self.data.len(), xxh3_128_with_seed(self.data, order))
+        (self.data.len(), twox_hash::XxHash3_128::oneshot_with_seed(order, self.data))
     }
 
     fn malformed(&self) -> Option<(usize, usize)> {

@@ -31,6 +31,8 @@ pub struct Chunk<'a> {
     pub tag: &'a [u8],
     /// As it was before the output's processors. It is read only while the flush runs.
     pub data: &'a [u8],
+    /// Whether the flush is of other bytes than these.
+    pub is_processed: bool,
     /// Whether an earlier run left it.
     pub is_backlog: bool,
 }
@@ -52,6 +54,7 @@ struct State {
     key: Option<Key>,
     has_kept_chunk: bool,
     has_ended: bool,
+    has_journaled_all: bool,
     /// What becomes a letter if the engine gives up: its key, its reason and its content.
     pending: Option<(Key, Reason, Vec<u8>)>,
 }
@@ -80,6 +83,11 @@ impl<'a> Attempt<'a> {
     /// Whether every undelivered record is seen to, so that the engine need not copy the chunk.
     pub fn keeps_all(&self) -> bool {
         self.keeps_letters && self.state().has_ended
+    }
+
+    /// Whether the journal shows that the output has finished, without [`Store::finish`].
+    pub fn has_journaled_all(&self) -> bool {
+        self.state().has_journaled_all
     }
 
     /// The engine will not retry the chunk.
@@ -194,13 +202,17 @@ impl Keeper for Attempt<'_> {
             self.keep_runs(units, runs, Reason::Oversized, logger);
             self.keep_runs(units, runs, Reason::Rejected, logger);
         }
-        // The engine is about to delete the chunk, or to note that this output has finished.
-        if is_all || self.state().journal.is_none() {
+        // The engine is about to delete the chunk, or else to call `Store::finish`. That hashes the
+        // chunk, which can be saved if we have done so, and the next run is sure of the same units.
+        let is_repeatable = self.renders_chunks() && !self.chunk.is_processed;
+        let is_worthwhile = !is_all || (is_repeatable && self.state().key.is_some());
+        if !is_worthwhile || self.state().journal.is_none() {
             return;
         }
         let key = self.key(units);
         let marked = runs.iter().map(|(run, fate)| (run.clone(), mark_of(*fate)));
         let appended = self.state().journal.as_mut().map(|journal| journal.append(key, marked));
+        self.state().has_journaled_all = is_all && matches!(appended, Some(Ok(())));
         if let Some(Err(error)) = appended
             && !self.store.has_warned.swap(true, Ordering::Relaxed)
         {

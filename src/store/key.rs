@@ -52,7 +52,7 @@ pub struct Content {
 impl Content {
     /// For a chunk as a whole, whose units need no numbers.
     pub fn of(data: &[u8]) -> Self {
-        Self { size: data.len(), hash: xxh3_128(data) }
+        Self { size: data.len(), hash: twox_hash::XxHash3_128::oneshot(data) }
     }
 }
 

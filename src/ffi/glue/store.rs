@@ -67,6 +67,7 @@ pub struct flb_output_split_glue_chunk {
     pub size: usize,
     pub is_metrics: bool,
     pub is_traces: bool,
+    pub is_processed: bool,
     pub is_backlog: bool,
 }
 
@@ -179,6 +180,7 @@ pub unsafe extern "C" fn flb_output_split_glue_attempt_create(
             signal,
             tag: text(chunk.tag).as_bytes(),
             data: slice(chunk.data, chunk.size).unwrap_or_default(),
+            is_processed: chunk.is_processed,
             is_backlog: chunk.is_backlog,
         }
     };
@@ -207,6 +209,15 @@ pub unsafe extern "C" fn flb_output_split_glue_attempt_forgo_journal(keeper: *mu
 pub unsafe extern "C" fn flb_output_split_glue_attempt_keeps_all(keeper: *mut c_void) -> bool {
     // SAFETY: the header's rules.
     unsafe { with_attempt(keeper, |attempt| attempt.keeps_all()) }
+}
+
+/// Whether the journal needs no flb_output_split_glue_store_finish() after this attempt.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn flb_output_split_glue_attempt_has_journaled_all(
+    keeper: *mut c_void,
+) -> bool {
+    // SAFETY: the header's rules.
+    unsafe { with_attempt(keeper, |attempt| attempt.has_journaled_all()) }
 }
 
 /// The engine will not retry, so what the attempt left pending becomes a dead letter.

@@ -20,12 +20,15 @@ COUNT = 500
 
 
 @pytest.mark.parametrize("grace", [5, -1])
-@pytest.mark.parametrize("workers", [0, 2])
+@pytest.mark.parametrize(("workers", "records_a_request"), [(0, COUNT), (2, 100)])
 def test_sigterm_in_an_outage_keeps_the_chunk_for_the_output_that_lacks_it(
-    fluent_bit: Launcher, serve: Endpoints, workers: int, grace: int
+    fluent_bit: Launcher, serve: Endpoints, workers: int, records_a_request: int, grace: int
 ) -> None:
     healthy, down = serve(), serve(script=unavailable)
-    outputs = healthy.output(workers=workers), down.output(workers=workers)
+    outputs = (
+        healthy.output(workers=workers, split_max_records=records_a_request),
+        down.output(workers=workers),
+    )
     shipper = fluent_bit(*outputs, service={**NO_RETRY_SOON, "grace": grace}, filesystem=True)
     shipper.send(chunk(records(COUNT)))
     shipper.settle(COUNT)
@@ -64,6 +67,20 @@ def test_an_output_that_is_not_adopted_is_not_sent_the_chunk_again(
     drain(shipper)
     assert_exactly_once(down.ids, range(COUNT))
     assert len((shipper.folder / "copy.log").read_text().splitlines()) == COUNT
+
+
+def test_an_output_whose_last_reply_comes_after_grace_has_finished(
+    fluent_bit: Launcher, serve: Endpoints
+) -> None:
+    slow = serve(latency=4)
+    shipper = fluent_bit(slow.output(workers=1), filesystem=True)
+    shipper.send(chunk(records(COUNT)))
+    shipper.stop()
+    assert chunks(shipper)
+
+    shipper.start()
+    drain(shipper)
+    assert_exactly_once(slow.ids, range(COUNT))
 
 
 def test_a_chunk_that_only_a_removed_output_lacked_goes_away(
