@@ -203,7 +203,27 @@ struct flb_split *flb_split_get_by_context(void *out_context)
 
 int flb_split_is_stopping(struct flb_split *split)
 {
-    return split->ins->config->is_running == FLB_FALSE;
+    return split->ins->config->is_running == FLB_FALSE || split->is_draining;
+}
+
+int flb_split_drain(struct flb_output_instance *ins)
+{
+    struct mk_list *head;
+    struct flb_split_flush *flush;
+    struct flb_split *split = flb_split_get(ins);
+
+    /* The engine waits for workers anyway, and would drop a chunk with no retries. */
+    if (!split || split->is_draining || flb_output_is_threaded(ins) ||
+        ins->retry_limit == FLB_OUT_RETRY_NONE) {
+        return FLB_FALSE;
+    }
+
+    mk_list_foreach(head, &split->flushes) {
+        flush = mk_list_entry(head, struct flb_split_flush, _head);
+        split->is_draining |= flb_split_is_on_disk(flush->task->ic);
+    }
+
+    return split->is_draining;
 }
 
 static void situate(struct flb_split_flush *flush)

@@ -60,6 +60,7 @@
 struct flb_split {
     struct flb_output_instance *ins;
     int enabled;                        /* if not, a flush never halves      */
+    int is_draining;                    /* see flb_split_drain()             */
     struct flb_output_split_destination *destination;
     struct flb_output_split_options options;
     struct flb_split_metrics metrics;
@@ -123,6 +124,12 @@ void flb_split_flush_end(struct flb_split_flush *flush, int result,
 
 /* True once the grace period is over: format_cb then returns _RETRY. */
 int flb_split_is_stopping(struct flb_split *split);
+
+/*
+ * For the engine, as grace ends: stops an output that it would cut off in a chunk
+ * on disk. Returns true, once, if that output has replies to wait for.
+ */
+int flb_split_drain(struct flb_output_instance *ins);
 
 /* For the engine: the ended flush of a chunk, if it was one of ours. */
 struct flb_split_flush *flb_split_flush_find(struct flb_output_instance *ins,

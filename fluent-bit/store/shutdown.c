@@ -89,6 +89,20 @@ static int is_left(struct flb_task *task)
            flb_split_can_be_left(task);
 }
 
+/* A request whose reply is never read is sent again, so those in flight get a second. */
+static void grace_extend(struct flb_config *config)
+{
+    int is_draining = FLB_FALSE;
+    struct mk_list *head;
+
+    mk_list_foreach(head, &config->outputs) {
+        is_draining |= flb_split_drain(mk_list_entry(head, struct flb_output_instance, _head));
+    }
+    if (is_draining) {
+        config->grace = config->grace_count + 1;
+    }
+}
+
 /* A stopping engine asks this every second, and stops when nothing is running. */
 int flb_split_task_running_count(struct flb_config *config)
 {
@@ -97,6 +111,10 @@ int flb_split_task_running_count(struct flb_config *config)
     struct mk_list *t_head;
     struct flb_task *task;
     struct flb_input_instance *in;
+
+    if (config->grace >= 0 && config->grace_count >= config->grace) {
+        grace_extend(config);
+    }
 
     mk_list_foreach(head, &config->inputs) {
         in = mk_list_entry(head, struct flb_input_instance, _head);

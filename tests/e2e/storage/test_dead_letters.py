@@ -40,7 +40,8 @@ def test_an_oversized_record_is_kept_shown_requeued_and_delivered_once(
     limited, other = serve(HTTP_MSGPACK, limit=LIMIT, script=on_request(2, Reply(503))), serve()
     storage = tmp_path / "storage"
     service = {**KEEP, "storage.path": str(storage), "storage.checksum": "on"}
-    shipper = fluent_bit(other.output(), limited.output(), service=service, filesystem=filesystem)
+    in_order = limited.output(split_max_in_flight=1)
+    shipper = fluent_bit(other.output(), in_order, service=service, filesystem=filesystem)
     shipper.storage = storage
     shipper.send(group(batch[:1_000], resource=4, scope=2) + chunk(batch[1_000:]), tag="a/b:c")
     shipper.settle(2 * COUNT)

@@ -215,7 +215,6 @@ class Flaky:
 def test_stops_at_random_moments(
     fluent_bit: Launcher, serve: Endpoints, ending: str, rounds: int
 ) -> None:
-    """Only a flush on the engine's thread is cut off by a signal, and so loses replies."""
     rng = random.Random(rounds)
     with_workers, without = both = Flaky(serve, HTTP), Flaky(serve, LOKI)
     outputs = with_workers.output(workers=2), without.output(workers=0)
@@ -244,6 +243,5 @@ def test_stops_at_random_moments(
     print("duplicates:", with_workers.duplicates, without.duplicates)
     assert cut_off
     assert all(set(each.arrived) == set(range(sent)) for each in both)
-    in_flight = cut_off * IN_FLIGHT * REQUEST
-    assert with_workers.duplicates <= (in_flight if ending == "kill" else 0)
-    assert without.duplicates <= in_flight
+    in_flight = cut_off * IN_FLIGHT * REQUEST if ending == "kill" else 0
+    assert all(each.duplicates <= in_flight for each in both)
