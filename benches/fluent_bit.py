@@ -5,7 +5,7 @@ baseline is FLUENT_BIT_STOCK_BINARY, or without it the same binary with splittin
 
 All the variants of a row run at once, and take turns to receive the same chunks. A ratio is of the
 whole process's CPU time and, in brackets, of the output's worker thread alone. It is taken over
-the rounds of several launches, each after one round in which the limit is learned.
+the rounds of several launches, each after two in which the limit is learned and connections open.
 """
 
 import argparse
@@ -13,6 +13,7 @@ import contextlib
 import itertools
 import os
 import re
+import socket
 import statistics
 import subprocess
 import sys
@@ -21,6 +22,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
+
+import msgpack
 
 ROOT = Path(__file__).resolve().parents[1]
 sys.path[:0] = [str(ROOT / "tests/e2e"), str(ROOT)]
@@ -39,6 +42,8 @@ FULL_CHUNK = 2_000_000
 SMALL_CHUNK = 10_000
 SMALL_CHUNKS = 200
 """In a round."""
+WARM_UP = 2
+"""Rounds that do not count."""
 HOSTS_ENCODERS = {"split_fast_encoding": "off"}
 
 
@@ -56,6 +61,12 @@ class Load:
     def send(self, shipper: FluentBit) -> None:
         for index, data in enumerate(self.chunks):
             shipper.send(data, tag=f"bench.{index}")  # Under one tag, small chunks would merge.
+
+    def send_all_at_once(self, shipper: FluentBit) -> None:
+        """Leaves the output with a connection for each chunk, so that no round pays a handshake."""
+        messages = (msgpack.packb([f"bench.{n}", data]) for n, data in enumerate(self.chunks))
+        with socket.create_connection(("127.0.0.1", shipper.input_port)) as connection:
+            connection.sendall(b"".join(messages))
 
     def await_delivery(self, shipper: FluentBit, times: int) -> None:
         metrics = shipper.settle(times * self.records, timeout=900)
@@ -176,15 +187,16 @@ def launch(
 
         names = list(variants)
         spent: dict[str, list[Cost]] = {name: [] for name in names}
-        for done in range(options.rounds + 1):
+        for done in range(WARM_UP + options.rounds):
             names = names[1:] + names[:1]
             for name in names:
-                variants[name].load.send(shippers[name])
+                load = variants[name].load
+                (load.send_all_at_once if done < WARM_UP else load.send)(shippers[name])
             for name in names:
                 variants[name].load.await_delivery(shippers[name], times=done + 1)
                 if not options.instructions:
                     spent[name].append(cpu_ms(shippers[name]))
-                elif done == 0:
+                elif done == WARM_UP - 1:
                     zero = ["vgdb", f"--pid={shippers[name].process.pid}", "zero"]
                     subprocess.run(zero, check=True, capture_output=True)
 
@@ -194,7 +206,7 @@ def launch(
                 shipper.stop(timeout=120)
                 rounds = [(Cost(0, 0), million_instructions(shipper))]
             else:
-                rounds = list(itertools.pairwise(spent[name]))
+                rounds = list(itertools.pairwise(spent[name][WARM_UP - 1 :]))
             megabytes = variants[name].load.megabytes * options.rounds / len(rounds)
             costs[name] = [
                 Cost(*((b - a) / megabytes for a, b in zip(start, end, strict=True)))

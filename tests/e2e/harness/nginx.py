@@ -18,7 +18,7 @@ def nginx(folder: Path, directives: str, *, tls_port: int | None = None) -> Iter
     temporary = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
     (folder / "nginx.conf").write_text(f"""
         daemon off; master_process off; user root; pid nginx.pid; error_log error.log;
-        events {{}}
+        events {{ worker_connections 4096; }}
         http {{
             log_format brief '$status $content_length';
             access_log access.log brief;
