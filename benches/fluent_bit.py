@@ -26,20 +26,21 @@ from typing import NamedTuple
 import msgpack
 
 ROOT = Path(__file__).resolve().parents[1]
-sys.path[:0] = [str(ROOT / "tests/e2e"), str(ROOT)]
-
-from benches.shapes import SHAPES, shaped  # noqa: E402
+sys.path.insert(0, str(ROOT / "tests/e2e"))
 
 from harness import sandbox  # noqa: E402
 from harness.config import Section  # noqa: E402
 from harness.destinations import CHRONICLE, HTTP, OUTPUTS, SIGN_IN, Destination  # noqa: E402
+from harness.endpoint import Endpoint  # noqa: E402
 from harness.fluent_bit import FluentBit, version  # noqa: E402
 from harness.nginx import nginx  # noqa: E402
 from harness.records import access_log, chunk  # noqa: E402
 from harness.server import Reply  # noqa: E402
+from harness.shapes import SHAPES, shaped  # noqa: E402
 
 FULL_CHUNK = 2_000_000
 SMALL_CHUNK = 10_000
+SIZES = {"2 MB": FULL_CHUNK, "10 KB": SMALL_CHUNK}
 SMALL_CHUNKS = 200
 """In a round."""
 WARM_UP = 2
@@ -294,7 +295,7 @@ def limit_table(binary: Path, unit: str, options: argparse.Namespace) -> None:
 def encoding_table(binary: Path, options: argparse.Namespace) -> None:
     """Stock's cost over ours, so that more is better."""
     shapes = options.shape or ["line", "kubernetes", "numbers", "unicode"]
-    for name, size in {"2 MB": FULL_CHUNK, "10 KB": SMALL_CHUNK}.items():
+    for name, size in SIZES.items():
         variants = {}
         for shape in shapes:
             load = make_load(options, shape, size)
@@ -309,6 +310,33 @@ def encoding_table(binary: Path, options: argparse.Namespace) -> None:
             overall = Cost(*map(statistics.geometric_mean, zip(*gains, strict=True)))
             row(f"`{destination.plugin}`", *map(cell, [*gains, overall]))
         print()
+
+
+def gzip_bytes(variant: Variant) -> int:
+    """Of all the bodies that `http` sends for the load."""
+    with contextlib.ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        endpoint = Endpoint(HTTP, folder, script=lambda _: HTTP.accepted)
+        stack.callback(endpoint.server.close)
+        shipper = FluentBit(
+            variant.binary, folder, endpoint.output(compress="gzip", **variant.keys)
+        )
+        shipper.start()
+        stack.callback(shipper.kill)
+        variant.load.send(shipper)
+        variant.load.await_delivery(shipper, times=1)
+        return sum(upload.size for upload in endpoint.take())
+
+
+def gzip_table(binary: Path, options: argparse.Namespace) -> None:
+    shapes = options.shape or list(SHAPES)
+    row("Bytes of gzip, ours over stock's", *shapes, heading=True)
+    for name, size in SIZES.items():
+        loads = (make_load(options, shape, size) for shape in shapes)
+        sizes = (
+            gzip_bytes(Variant(binary, it)) / gzip_bytes(stock_variant(binary, it)) for it in loads
+        )
+        row(f"{name} chunks", *(f"{each:.2f}" for each in sizes))
 
 
 def positive(text: str) -> int:
@@ -329,7 +357,7 @@ def main() -> None:
         help="the kind of record; may repeat for the encoding table, and the others take the first",
     )
     add("--log", type=Path, help="take the lines from this file instead of generating them")
-    add("--table", choices=["methods", "limit", "encoding"], help="print only this table")
+    add("--table", choices=["methods", "limit", "encoding", "gzip"], help="print only this table")
     add(
         "--output",
         action="append",
@@ -375,6 +403,8 @@ def main() -> None:
         print()
     if options.table in (None, "encoding"):
         encoding_table(binary, options)
+    if options.table in (None, "gzip"):
+        gzip_table(binary, options)
 
 
 if __name__ == "__main__":

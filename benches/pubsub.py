@@ -30,7 +30,6 @@ ROOT = Path(__file__).resolve().parents[1]
 sys.path[:0] = [str(ROOT / "tests/e2e"), str(ROOT)]
 
 from benches.fluent_bit import positive, row  # noqa: E402
-from benches.shapes import shaped  # noqa: E402
 
 from harness import sandbox  # noqa: E402
 from harness.config import Section  # noqa: E402
@@ -38,6 +37,7 @@ from harness.fluent_bit import FluentBit, Metrics, version  # noqa: E402
 from harness.nginx import nginx  # noqa: E402
 from harness.records import Record, access_log, chunk  # noqa: E402
 from harness.server import Server  # noqa: E402
+from harness.shapes import shaped  # noqa: E402
 from pubsub.emulator import SCRIPT, Emulator, running  # noqa: E402
 from pubsub.service import Service  # noqa: E402
 from pubsub.wire import batch, plain  # noqa: E402

@@ -14,7 +14,7 @@ use crate::alloc::{NoMemory, TryGrow};
 /// The lowest level whose bodies are no larger than Fluent Bit's on text beyond ASCII too.
 const LEVEL: i32 = 7;
 
-/// Compresses bodies, from any number of threads. It keeps the state that this takes, about 650 KB
+/// Compresses bodies, from any number of threads. It keeps the state that this takes, about 850 KB
 /// for each body that it has had to compress at the same time.
 #[derive(Default)]
 pub struct Gzip {

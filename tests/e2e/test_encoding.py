@@ -1,5 +1,6 @@
 """Our encoders in place of Fluent Bit's: the same bytes, and gzip that is no larger."""
 
+import itertools
 import random
 import shutil
 import struct
@@ -27,6 +28,7 @@ from harness.destinations import (
 from harness.endpoint import Endpoint, Endpoints
 from harness.fluent_bit import FluentBit, Launcher
 from harness.records import Record, access_log, chunk, group
+from harness.shapes import shaped
 
 COUNT = 300
 OFF = {"split_fast_encoding": "off"}
@@ -121,6 +123,20 @@ def test_gzip_holds_the_same_and_is_smaller(
     ours, theirs = requests
     assert formats.inflate(ours) == formats.inflate(theirs)
     assert len(ours.body) < len(theirs.body)
+
+
+@pytest.mark.parametrize("shape", ["kubernetes", "numbers", "unicode"])
+def test_gzip_is_no_larger_for_small_and_large_chunks(
+    fluent_bit: Launcher, stock: Launcher, serve: Endpoints, shape: str
+) -> None:
+    endpoint = accepting(serve, HTTP)
+    for count in (30, 3_000):
+        data = chunk(itertools.islice(shaped(shape, access_log(count)), count))
+        (ours,), (theirs,) = (
+            bodies(launch(endpoint.output(compress="gzip")), endpoint, data, count)
+            for launch in (fluent_bit, stock)
+        )
+        assert len(ours) <= len(theirs)
 
 
 @pytest.mark.parametrize(

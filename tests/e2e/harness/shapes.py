@@ -1,4 +1,4 @@
-"""The kinds of record that the benchmarks send, each made from the lines of a log."""
+"""The kinds of record that benchmarks and tests send, each made from the lines of a log."""
 
 import itertools
 import random
