@@ -155,7 +155,10 @@ impl Unpacked {
 
     pub fn packed(&self) -> Vec<u8> {
         unsafe extern "C" fn write(out: *mut c_void, data: *const u8, size: usize) -> c_int {
-            unsafe { (*out.cast::<Vec<u8>>()).extend(std::slice::from_raw_parts(data, size)) };
+            // An empty string's pointer may be null.
+            if size > 0 {
+                unsafe { (*out.cast::<Vec<u8>>()).extend(std::slice::from_raw_parts(data, size)) };
+            }
             0
         }
         let mut out = Vec::<u8>::new();

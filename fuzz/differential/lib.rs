@@ -13,7 +13,6 @@ mod vectors;
 
 use std::ffi::{c_char, c_int, c_void};
 use std::ptr::null_mut;
-use std::time::Duration;
 use std::{env, process};
 
 use flb_output_split::encode::{Date, Gzip, Json, Layout};
@@ -50,23 +49,25 @@ static START: extern "C" fn() = start;
 extern "C" fn start() {
     let setting = |name| env::var(name).ok().map(|text| text.parse::<u64>().expect(name));
     let seed = setting("FUZZ_SEED").unwrap_or_else(|| fastrand::u64(..));
-    let limit = Duration::from_secs(setting("FUZZ_SECONDS").unwrap_or(600));
+    let limit = setting("FUZZ_SECONDS").unwrap_or(600);
 
     let mut fuzzer = Fuzzer::new(seed);
     println!("seed {seed}; {:?}; reads past text: {}", fuzzer.json, fuzzer.reads_past_text);
     fuzzer.check_vectors();
-    while cpu_time() < limit {
-        (0..1000).for_each(|_| fuzzer.step());
+    for until in (60..limit).step_by(60).chain([limit]) {
+        while cpu_seconds() < until {
+            (0..1000).for_each(|_| fuzzer.step());
+        }
+        println!("no difference in {until} s: {:?}", fuzzer.counts);
     }
-    println!("no difference: {:?}", fuzzer.counts);
     process::exit(0);
 }
 
 /// So that a run is as thorough on a busy machine.
-fn cpu_time() -> Duration {
+fn cpu_seconds() -> u64 {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     unsafe { libc::clock_gettime(libc::CLOCK_PROCESS_CPUTIME_ID, &mut time) };
-    Duration::from_secs(time.tv_sec as u64)
+    time.tv_sec as u64
 }
 
 #[derive(Debug, Default)]
