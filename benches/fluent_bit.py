@@ -19,7 +19,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -98,16 +98,22 @@ def answer(reply: Reply) -> str:
 
 
 @contextlib.contextmanager
-def sinks(destination: Destination, folder: Path) -> Iterator[dict[bool, Section]]:
-    """Output sections for an nginx without a limit and one with 256 KiB, by `limited`."""
+def sinks(destination: Destination, folder: Path, items: int) -> Iterator[dict[bool, Section]]:
+    """Output sections for an nginx without a limit and one with 256 KiB, by `limited`.
+
+    Under /long, the first answers as the service would for this many records.
+    """
     sign_in = "".join(f"location ~ {end}$ {{ {answer(reply)} }}" for end, reply in SIGN_IN.items())
     accept = answer(destination.accepted)
+    (folder / "long.json").write_bytes(destination.acceptance(items).body)
     # Chronicle's port is fixed, so its limited variant goes to another region's name instead.
     directives = f"""
         keepalive_requests 1000000;
         client_max_body_size 0;
         {sign_in}
         location / {{ if ($host ~ ^europe) {{ rewrite ^ /limited last; }} {accept} }}
+        location /long/ {{ error_page 405 =200 /long.json; return 405; }}
+        location = /long.json {{ root {folder}; }}
         location = /limited {{ client_max_body_size 256k; {accept} }}
     """
     # Outside a location, `return` would answer before nginx looks at the size.
@@ -168,7 +174,8 @@ def launch(
     callgrind = ["valgrind", "--tool=callgrind", "--separate-threads=yes"]
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        outputs = stack.enter_context(sinks(destination, folder))
+        load = next(iter(variants.values())).load
+        outputs = stack.enter_context(sinks(destination, folder, load.records // len(load.chunks)))
         compress = (
             {"compress": destination.compression}
             if options.compress and destination.compression
@@ -241,8 +248,9 @@ def row(*cells: str, heading: bool = False) -> None:
 def build_halving(folder: Path) -> Path:
     library = folder / "halving.so"
     source = ROOT / "benches/fluent_bit_halving.c"
-    flags = ["-O2", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC", f"-I{ROOT / 'include'}"]
-    subprocess.run(["cc", *flags, "-o", library, source, "-lmsgpackc"], check=True)
+    flags = ["-O2", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC"]
+    flags += [f"-I{ROOT / each}" for each in ("include", "fluent-bit/common")]
+    subprocess.run(["cc", *flags, "-o", library, source, "-lmsgpackc", "-ldl"], check=True)
     return library
 
 
@@ -259,7 +267,7 @@ def chosen_outputs(options: argparse.Namespace) -> list[Destination]:
 def methods_table(binary: Path, unit: str, options: argparse.Namespace) -> None:
     if b"libflb_output_split.so" not in subprocess.check_output(["ldd", binary]):
         sys.exit(
-            "halving replaces the shared library's function, but this binary has the static one"
+            "halving replaces the shared library's functions, but this binary has the static one"
         )
     full = make_load(options, (options.shape or ["line"])[0], FULL_CHUNK)
     with tempfile.TemporaryDirectory() as folder:
@@ -312,6 +320,20 @@ def encoding_table(binary: Path, options: argparse.Namespace) -> None:
         print()
 
 
+def replies_table(binary: Path, unit: str, options: argparse.Namespace) -> None:
+    """The other tables answer `es` and `opensearch` with one item, whatever they send."""
+    full = make_load(options, (options.shape or ["line"])[0], FULL_CHUNK)
+    # With its default buffer, stock would take a reply of this length for a failure.
+    long = {"path": "/long", "buffer_size": "false"}
+    variants = {"stock": stock_variant(binary, full), "ours": Variant(binary, full)}
+    for name, short in list(variants.items()):
+        variants[f"{name}, long"] = replace(short, keys={**short.keys, **long})
+    row(unit, "Stock", "Ours", "Stock, full reply", "Ours, full reply", heading=True)
+    for destination in (each for each in chosen_outputs(options) if each.itemized):
+        costs = measure(destination, variants, options)
+        row(f"`{destination.plugin}`", *(cell(mean(each)) for each in costs.values()))
+
+
 def gzip_bytes(variant: Variant) -> int:
     """Of all the bodies that `http` sends for the load."""
     with contextlib.ExitStack() as stack:
@@ -357,7 +379,11 @@ def main() -> None:
         help="the kind of record; may repeat for the encoding table, and the others take the first",
     )
     add("--log", type=Path, help="take the lines from this file instead of generating them")
-    add("--table", choices=["methods", "limit", "encoding", "gzip"], help="print only this table")
+    add(
+        "--table",
+        choices=["methods", "limit", "replies", "encoding", "gzip"],
+        help="print only this table",
+    )
     add(
         "--output",
         action="append",
@@ -400,6 +426,9 @@ def main() -> None:
         print()
     if options.table in (None, "limit"):
         limit_table(binary, unit, options)
+        print()
+    if options.table in (None, "replies"):
+        replies_table(binary, unit, options)
         print()
     if options.table in (None, "encoding"):
         encoding_table(binary, options)

@@ -1,20 +1,34 @@
 /*
- * The baseline of benches/fluent_bit.py, preloaded in place of flb_output_split_send(): send the
- * whole chunk, and on "too large" halve it by record count and send each half the same way.
- * It remembers nothing between chunks, and knows nothing of groups.
+ * The baseline of benches/fluent_bit.py, preloaded in place of the library's flush: send the whole
+ * chunk, and on "too large" halve it by record count and send each half the same way. It sends one
+ * request at a time, remembers nothing between chunks, and knows nothing of groups.
+ *
+ * The glue takes only the library's own requests. So each range gets a real flush with no state,
+ * whose first request is the whole of it.
  */
 
-#include <string.h>
+#define _GNU_SOURCE
+
+#include <dlfcn.h>
+#include <stdlib.h>
 
 #include <msgpack.h>
 
-#include <flb_output_split.h>
+#include <flb_output_split_glue.h>
 
-struct sender {
-    flb_output_split_format_cb format_cb;
-    flb_output_split_send_cb send_cb;
-    flb_output_split_free_cb free_cb;
-    void *plugin_ctx;
+#define REAL(name) ((__typeof__(flb_output_split_##name) *) dlsym(RTLD_NEXT, "flb_output_split_" #name))
+
+#define MAX_DEPTH 64
+
+struct range {
+    const char *data;
+    size_t size;
+};
+
+struct halving {
+    struct range waiting[MAX_DEPTH];
+    size_t count;
+    struct flb_output_split_flush *current;
     struct flb_output_split_stats stats;
 };
 
@@ -33,58 +47,82 @@ static size_t skip_records(const char *data, size_t size, size_t records)
     return offset;
 }
 
-static void send_range(struct sender *sender, const char *data, size_t size, size_t records)
+struct flb_output_split_flush *flb_output_split_flush_create(
+    struct flb_output_instance *ins, const char *data, size_t size,
+    const struct flb_output_split_options *opts, void *plugin_ctx)
 {
-    int outcome;
-    size_t middle;
-    struct flb_output_split_body body;
+    struct halving *self = calloc(1, sizeof(struct halving));
 
-    memset(&body, 0, sizeof(body));
-    body.records = records;
+    (void) ins, (void) opts, (void) plugin_ctx;
 
-    outcome = sender->format_cb(sender->plugin_ctx, data, size, &body);
-    if (outcome == 0) {
-        outcome = sender->send_cb(sender->plugin_ctx, &body);
-        sender->stats.requests++;
-        if (sender->free_cb != NULL) {
-            sender->free_cb(sender->plugin_ctx, &body);
-        }
+    if (self != NULL) {
+        self->waiting[self->count++] = (struct range) {data, size};
     }
-
-    if (outcome == FLB_OUTPUT_SPLIT_SENT) {
-        sender->stats.records_sent += records;
-    }
-    else if (outcome == FLB_OUTPUT_SPLIT_TOO_LARGE && records > 1) {
-        middle = skip_records(data, size, records / 2);
-        sender->stats.splits++;
-        send_range(sender, data, middle, records / 2);
-        send_range(sender, data + middle, size - middle, records - records / 2);
-    }
-    else {
-        sender->stats.records_failed += records;
-    }
+    return (struct flb_output_split_flush *) self;
 }
 
-int flb_output_split_send(struct flb_output_instance *ins,
-                          const char *data, size_t size,
-                          struct flb_output_split_options *opts,
-                          flb_output_split_format_cb format_cb,
-                          flb_output_split_send_cb send_cb,
-                          flb_output_split_free_cb free_cb,
-                          void *plugin_ctx,
-                          struct flb_output_split_stats *stats)
+int flb_output_split_flush_next(struct flb_output_split_flush *flush,
+                                struct flb_output_split_request **request)
 {
-    struct sender sender = {format_cb, send_cb, free_cb, plugin_ctx, {0}};
+    struct range range;
+    struct halving *self = (struct halving *) flush;
 
-    (void) ins;
+    if (self->current != NULL) {
+        return FLB_OUTPUT_SPLIT_STEP_WAIT;
+    }
+    if (self->count == 0) {
+        return FLB_OUTPUT_SPLIT_STEP_DONE;
+    }
+    range = self->waiting[--self->count];
+    self->current = REAL(flush_create)(NULL, range.data, range.size, NULL, NULL);
 
-    send_range(&sender, data, size, flb_output_split_count_records(data, size, opts));
-    if (stats != NULL) {
-        *stats = sender.stats;
+    return REAL(flush_next)(self->current, request);
+}
+
+int flb_output_split_glue_conclude(const struct flb_output_split_flush *flush,
+                                   struct flb_output_split_request *request,
+                                   const struct flb_output_split_glue_seen *seen, size_t *resent)
+{
+    return REAL(glue_conclude)(((const struct halving *) flush)->current, request, seen, resent);
+}
+
+void flb_output_split_flush_answer(struct flb_output_split_flush *flush,
+                                   struct flb_output_split_request *request, int outcome)
+{
+    size_t middle;
+    size_t records = request->body.records;
+    struct halving *self = (struct halving *) flush;
+
+    self->stats.requests++;
+    if (outcome == FLB_OUTPUT_SPLIT_SENT) {
+        self->stats.records_sent += records;
+    }
+    else if (outcome == FLB_OUTPUT_SPLIT_TOO_LARGE && records > 1) {
+        middle = skip_records(request->data, request->size, records / 2);
+        self->stats.splits++;
+        self->waiting[self->count++] = (struct range) {request->data + middle, request->size - middle};
+        self->waiting[self->count++] = (struct range) {request->data, middle};
+    }
+    else {
+        self->stats.records_failed += records;
     }
 
-    if (sender.stats.records_failed > 0) {
-        return FLB_OUTPUT_SPLIT_FLUSH_ERROR;
+    REAL(flush_destroy)(self->current);
+    self->current = NULL;
+}
+
+int flb_output_split_flush_finish(struct flb_output_split_flush *flush,
+                                  struct flb_output_split_stats *stats)
+{
+    *stats = ((struct halving *) flush)->stats;
+
+    return stats->records_failed > 0 ? FLB_OUTPUT_SPLIT_FLUSH_ERROR : FLB_OUTPUT_SPLIT_FLUSH_OK;
+}
+
+void flb_output_split_flush_destroy(struct flb_output_split_flush *flush)
+{
+    if (flush != NULL) {
+        REAL(flush_destroy)(((struct halving *) flush)->current);
+        free(flush);
     }
-    return FLB_OUTPUT_SPLIT_FLUSH_OK;
 }
