@@ -3,6 +3,7 @@
 #include <fluent-bit/flb_utils.h>
 
 #include "flb_output_split_glue.h"
+#include "split_output.h"
 #include "encoder.h"
 #include "functions.h"
 #include "pack.h"
@@ -100,9 +101,7 @@ int flb_split_encoder_create(struct flb_output_instance *ins,
     value = flb_output_get_property(FLB_SPLIT_ENCODER_KEY, ins);
     wanted = value ? flb_utils_bool(value) : FLB_TRUE;
     if (wanted == -1) {
-        flb_plg_error(ins, "[split] invalid value '%s' for %s: it takes on or off",
-                      value, FLB_SPLIT_ENCODER_KEY);
-        return -1;
+        return flb_split_key_refuse(ins, FLB_SPLIT_ENCODER_KEY, value, "on or off");
     }
     if (!wanted) {
         return 0;
