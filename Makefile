@@ -94,6 +94,7 @@ bench: setup-bench $(if $(FLUENT_BIT_BINARY),$(VENV)/ready)
 	cargo bench --locked --bench compare
 ifdef FLUENT_BIT_BINARY
 	$(VENV)/bin/python benches/fluent_bit.py $(call argument,FILE,log)
+	$(VENV)/bin/python benches/distance.py $(call argument,FILE,log)
 	$(VENV)/bin/python benches/pubsub.py $(call argument,FILE,log)
 else
 	@echo "Set FLUENT_BIT_BINARY to run the benchmarks inside Fluent Bit too."

@@ -136,6 +136,8 @@ static const struct {
     {"stackdriver", HTTP(400, "Request payload size exceeds the limit: 1048576 bytes."),
      FLB_OUTPUT_SPLIT_TOO_LARGE, MIB, 1041, 0},
     {"stackdriver", HTTP(400, "Log entry with size 405.0K exceeds maximum size of 256.0K"),
+     FLB_OUTPUT_SPLIT_UNKNOWN, 0, 1041, 0},
+    {"stackdriver", HTTP(400, "{\"logEntryErrors\": {\"7\": {\"code\": 3}}}"),
      FLB_OUTPUT_SPLIT_SENT, 0, 1041, 1},
     {"splunk", HTTP(400, "{\"code\":6,\"invalid-event-number\":75}"),
      FLB_OUTPUT_SPLIT_SENT, 0, 76, 1},

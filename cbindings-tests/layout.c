@@ -43,7 +43,11 @@ TEST(options)
     FIELD(options, event_cb, 96, 8);
     FIELD(options, wait_cb, 104, 8);
     FIELD(options, event_ctx, 112, 8);
-    FIELD(options, reserved, 120, 56);
+    FIELD(options, max_in_flight, 120, 8);
+    FIELD(options, max_attempts, 128, 8);
+    FIELD(options, flags, 136, 8);
+    FIELD(options, keeper, 144, 8);
+    FIELD(options, reserved, 152, 24);
 }
 
 TEST(reply)
@@ -54,7 +58,10 @@ TEST(reply)
     FIELD(reply, text, 8, 8);
     FIELD(reply, text_size, 16, 8);
     FIELD(reply, reset, 24, 4);
-    FIELD(reply, reserved, 32, 32);
+    FIELD(reply, flags, 32, 8);
+    FIELD(reply, retry_after, 40, 8);
+    FIELD(reply, retry_after_size, 48, 8);
+    FIELD(reply, reserved, 56, 8);
 }
 
 TEST(body)
@@ -70,7 +77,19 @@ TEST(body)
     FIELD(body, max_raw_size, 56, 8);
     FIELD(body, key, 64, 8);
     FIELD(body, key_size, 72, 8);
-    FIELD(body, reserved, 80, 32);
+    FIELD(body, verdict, 80, 8);
+    FIELD(body, reserved, 88, 24);
+}
+
+TEST(request)
+{
+    SIZE(request, 168);
+    FIELD(request, data, 0, 8);
+    FIELD(request, size, 8, 8);
+    FIELD(request, body, 16, 112);
+    FIELD(request, inquiry, 128, 4);
+    FIELD(request, near, 132, 4);
+    FIELD(request, reserved, 136, 32);
 }
 
 TEST(stats)
@@ -87,7 +106,9 @@ TEST(stats)
     FIELD(stats, splits, 64, 8);
     FIELD(stats, resumed, 72, 4);
     FIELD(stats, progressed, 76, 4);
-    FIELD(stats, reserved, 80, 48);
+    FIELD(stats, waived, 80, 8);
+    FIELD(stats, retry_after, 88, 8);
+    FIELD(stats, reserved, 96, 32);
 }
 
 TEST(constants)

@@ -77,12 +77,16 @@ int plugin_holds(const struct plugin *plugin, size_t id);
 /* How many of the records from `first` up to `end` were stored. None may have been twice. */
 size_t plugin_stored(const struct plugin *plugin, size_t first, size_t end);
 
-/* Checks that all records but `missing` of them were stored, once and in order. */
+/*
+ * Checks that all records but `missing` of them were stored, once and in order. One that was
+ * truncated may have been held first, and so come late.
+ */
 #define CHECK_DELIVERED(plugin, missing)                                   \
     do {                                                                   \
         CHECK_THAT(plugin_stored(plugin, 0, (plugin)->chunk.records), ==,  \
                    (plugin)->chunk.records - (missing));                   \
-        CHECK_THAT((plugin)->seen.out_of_order, ==, 0);                    \
+        CHECK_THAT((plugin)->seen.out_of_order, <=,                        \
+                   (plugin)->seen.last_truncated.truncated);               \
     } while (0)
 
 /* The callbacks, for tests that call the library themselves. */

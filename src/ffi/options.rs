@@ -67,7 +67,7 @@ pub struct flb_output_split_options {
     /// Passed to `event_cb` and `wait_cb`.
     pub event_ctx: *mut c_void,
     /// For `flb_output_split_flush_next`: the most requests that the flushes of one `state` have out
-    /// at once, though each may have one. It is 64 by default. With 1, records go in order.
+    /// at once, though each may have one. 0 stands for 64. With 1, records go in order.
     pub max_in_flight: usize,
     /// After how many attempts in a row without progress the host gives a chunk up, or 0 if it never
     /// does or that is not known. With 1 there is no retry at all.
@@ -113,7 +113,11 @@ impl flb_output_split_options {
             event_cb: None,
             wait_cb: None,
             event_ctx: null_mut(),
-            max_in_flight: options.max_in_flight,
+            max_in_flight: if options.max_in_flight == Options::DEFAULT.max_in_flight {
+                0
+            } else {
+                options.max_in_flight
+            },
             max_attempts: options.max_attempts as usize,
             flags: (!options.narrow as usize * FLB_OUTPUT_SPLIT_NO_NARROWING)
                 | (options.ordered as usize * FLB_OUTPUT_SPLIT_ORDERED)
@@ -150,7 +154,11 @@ impl flb_output_split_options {
             partition: self.partition_cb.is_some(),
             signed_seconds: self.signed_seconds != 0,
             narrow: self.flags & FLB_OUTPUT_SPLIT_NO_NARROWING == 0,
-            max_in_flight: self.max_in_flight,
+            max_in_flight: if self.max_in_flight == 0 {
+                Options::DEFAULT.max_in_flight
+            } else {
+                self.max_in_flight
+            },
             ordered: self.flags & FLB_OUTPUT_SPLIT_ORDERED != 0,
             max_attempts: self.max_attempts.try_into().unwrap_or(0),
             closing: self.flags & FLB_OUTPUT_SPLIT_CLOSING != 0,

@@ -544,7 +544,7 @@ impl<U: Units> Flush<'_, U> {
         }
 
         let would_lose = self.is_last() || (fault.fatal && fault.cause != Cause::TooLarge);
-        let is_known = is_known && (would_lose || !self.tally.refused_all);
+        let is_known = is_known && !self.tally.refused_all;
         let own = &self.queues[queue];
         if is_news && own.check.has_failed(would_lose, is_known) && own.untried().next().is_some() {
             self.on_refused_everything(queue, size, fault, observer);

@@ -94,7 +94,7 @@ impl Suspect {
         self.contrast > 0
     }
 
-    /// On the chunk's last attempt, no more contrast is to be had by waiting.
+    /// When the unit can wait no longer, any contrast will do.
     pub fn judge(&self, history: &History, precedents: Precedents, is_last: bool) -> Finding {
         if history.is_refusing() {
             return Finding::Wait;

@@ -142,7 +142,7 @@ impl<U: Units> Flush<'_, U> {
     /// oversized, the larger ones need less evidence.
     #[inline(never)]
     fn hear_held(&mut self, queue: usize, observer: &mut dyn Observer) -> Result<bool, NoMemory> {
-        let is_last = self.is_last();
+        let is_last = self.is_last() || self.has_had_no_news();
         let (held, endpoint) = (&self.queues[queue].held, self.state.endpoint());
         let findings =
             held.iter().map(|suspect| suspect.judge(&endpoint.history, self.precedents, is_last));
@@ -267,14 +267,8 @@ impl<U: Units> Flush<'_, U> {
         self.queues[queue].closed = None;
         self.queues[queue].check.on_explained();
 
-        let patience = match self.tally.stalls + 1 {
-            _ if self.options.closing => Patience::Spent,
-            _ if others_wait => Patience::Ample,
-            _ if self.is_last() => Patience::Spent,
-            _ if self.options.state.is_none() => Patience::Forgetful,
-            ATTEMPTS_WITHOUT_NEWS.. if !self.has_progressed() => Patience::Thin,
-            _ => Patience::Ample,
-        };
+        let patience =
+            if others_wait && !self.options.closing { Patience::Ample } else { self.patience() };
         while let Some(suspect) = self.queues[queue].held.pop() {
             self.release(queue, suspect, patience, observer)?;
         }
@@ -286,6 +280,23 @@ impl<U: Units> Flush<'_, U> {
             }
         }
         Ok(())
+    }
+
+    fn has_had_no_news(&self) -> bool {
+        self.tally.stalls + 1 >= ATTEMPTS_WITHOUT_NEWS && !self.has_progressed()
+    }
+
+    /// For held units that are all that their key has left.
+    fn patience(&self) -> Patience {
+        if self.is_last() {
+            Patience::Spent
+        } else if self.options.state.is_none() {
+            Patience::Forgetful
+        } else if self.has_had_no_news() {
+            Patience::Thin
+        } else {
+            Patience::Ample
+        }
     }
 
     /// Leaves a held unit for the retry, or gives it the plugin's verdict if waiting cannot help.

@@ -39,7 +39,8 @@ fn sizes() {
 
 #[test]
 fn an_invalid_value_says_what_the_key_takes() {
-    let cases: [(&str, &[&str], &str); 5] = [
+    let cases: [(&str, &[&str], &str); 6] = [
+        ("split_max_in_flight", &["0", "1025", "many"], "1 to 1024"),
         (
             "split_max_raw_size",
             &["", "big", "-1", "1,000", "1.5", "1.5b", "1X", "M", "0.0001K", "99999999999999G"],
@@ -50,7 +51,7 @@ fn an_invalid_value_says_what_the_key_takes() {
         ("split_drop_oversized_record", &["", "1", "maybe"], "on or off"),
         (
             "split_too_large_reply",
-            &["", "too big", "200 ok", "399 x", "600 x", "400too"],
+            &["", "too big", "200 ok", "399 x", "600 x", "400too", "grpc 17 x", "8 x"],
             "HTTP status",
         ),
     ];

@@ -6,15 +6,19 @@ mod cc;
 mod msgpack_c;
 
 mod chunks;
+mod driver;
 mod recorder;
 
 mod callbacks;
 mod destinations;
+mod in_flight;
 mod indexer;
 mod invalid;
 mod keys;
 mod learning;
+mod narrowing;
 mod oversized;
+mod partial;
 mod properties;
 mod resuming;
 mod simulation;

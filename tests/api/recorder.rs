@@ -82,6 +82,10 @@ impl<'a> Recorder<'a> {
         (result, stats)
     }
 
+    pub fn has_body(&self) -> bool {
+        self.formatted.is_some()
+    }
+
     pub fn with(&self, outcome: Outcome) -> impl Iterator<Item = &Request> {
         self.requests.iter().filter(move |request| request.outcome == outcome)
     }

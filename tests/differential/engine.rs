@@ -239,15 +239,6 @@ impl Pipeline {
         }
 
         let response = endpoint.respond(now, bytes, records().any(|n| chunk.bad.contains(&n)));
-        if std::env::var_os("TRACE").is_some() {
-            println!(
-                "{now} chunk@{} {:?} {bytes} -> {} {}",
-                chunk.arrival,
-                request.runs(),
-                response.reply().status,
-                response.stored
-            );
-        } // DEBUG
         records().for_each(|n| fates.stored[n] += usize::from(response.stored));
         let (reply, mut body) =
             (response.reply(), Body { size: bytes, records: size.records, ..Body::default() });

@@ -34,8 +34,7 @@ fn we_are_never_worse_than_stock() {
     let (mut flushes, mut failures) = (0, Vec::new());
     let (mut our_totals, mut stock_totals) = (Totals::default(), Totals::default());
 
-    let first: u64 = std::env::var("TRACE").map_or(0, |s| s.parse().unwrap()); // DEBUG
-    for seed in first.. {
+    for seed in 0.. {
         let rng = &mut Rng::with_seed(seed);
         let (pipeline, endpoint) = (Pipeline::random(rng), Endpoint::random(rng));
         let (ours, attempts) = pipeline.run_ours(&mut endpoint.with(Luck::Random, 0));

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from harness.delivery import assert_final, ship
-from harness.destinations import HTTP, LOKI, OTLP_GRPC, OUTPUTS, Destination
+from harness.destinations import CHRONICLE, HTTP, LOKI, OTLP_GRPC, OUTPUTS, Destination
 from harness.endpoint import Endpoints, every
 from harness.fluent_bit import Launcher
 from harness.records import assert_exactly_once, chunk, records
@@ -14,7 +14,10 @@ from harness.server import RESET, Reply
 FAR = 0.2
 
 
-@pytest.mark.parametrize("destination", [*OUTPUTS, OTLP_GRPC], ids=str)
+# Chronicle blocks its thread for each request.
+@pytest.mark.parametrize(
+    "destination", [each for each in (*OUTPUTS, OTLP_GRPC) if each is not CHRONICLE], ids=str
+)
 def test_a_distant_endpoint_gets_requests_side_by_side(
     fluent_bit: Launcher, serve: Endpoints, destination: Destination
 ) -> None:
