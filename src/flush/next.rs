@@ -167,6 +167,7 @@ impl<U: Units> Flush<'_, U> {
         Ok(true)
     }
 
+    #[inline(never)]
     pub(super) fn convict(
         &mut self,
         queue: usize,

@@ -183,17 +183,19 @@ pub fn line_up_by_key(
         }
     }
 
-    members.sort_unstable_by_key(|(_, runs)| {
-        (ledger.get(runs[0].start) == Fate::Faulted, runs[0].start)
-    });
     let mut queues = Vec::new();
     queues.try_reserve_exact(members.len())?;
-    for (key, runs) in members {
-        queues.push(queue(lineup, key, runs.into_iter())?);
+    for has_failed in [false, true] {
+        for (key, runs) in &mut members {
+            if (ledger.get(runs[0].start) == Fate::Faulted) == has_failed {
+                queues.push(queue(lineup, std::mem::take(key), runs.iter().cloned())?);
+            }
+        }
     }
     Ok(Some(queues))
 }
 
+#[inline(never)]
 fn queue(
     lineup: &mut Lineup<impl Units>,
     key: Vec<u8>,
