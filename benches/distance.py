@@ -14,7 +14,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests/e2e"))
@@ -99,7 +99,7 @@ class Bench:
         self,
         destination: Destination,
         latency: float,
-        variants: list[tuple[int | None, bool]],
+        variants: Sequence[tuple[int | None, bool]],
         seconds: float,
     ) -> list[float]:
         """Records a second for each variant, which is a limit and whether it is stock."""
@@ -135,9 +135,45 @@ def cpu_nanoseconds(shipper: FluentBit) -> int:
     return sum(int((thread / "schedstat").read_text().split()[0]) for thread in threads)
 
 
+def row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def header(*titles: str) -> None:
+    print()
+    row(*titles)
+    row("---", *["---:"] * (len(titles) - 1))
+
+
+def distance(bench: Bench, seconds: float) -> None:
+    header("Output", "Latency", "Stock", "Ours", "Ours at 64 KB", "Over no limit", "Over stock")
+    for destination, ms in itertools.product((HTTP, DATADOG, LOKI, ES), (20, 200, 500)):
+        variants = [(None, True), (None, False), (SMALL_LIMIT, False)]
+        stock, free, limited = rates = bench.rates(destination, ms / 1000, variants, seconds)
+        ratios = f"{limited / free:.2f}", f"{free / stock:.2f}"
+        row(f"`{destination.plugin}`", f"{ms} ms", *(f"{rate:,.0f}" for rate in rates), *ratios)
+
+
+def outputs(bench: Bench, seconds: float) -> None:
+    header("Output", "At 200 ms with no limit, over stock")
+    for destination in OUTPUTS:
+        variants = [(None, True), (None, False)]
+        # An output with a fixed port cannot have two sinks at once.
+        runs = [variants[:1], variants[1:]] if destination.port else [variants]
+        stock, ours = (rate for run in runs for rate in bench.rates(destination, 0.2, run, seconds))
+        row(f"`{destination.plugin}`", f"{ours / stock:.2f}")
+
+
+def backlog(bench: Bench, seconds: float) -> None:
+    header("140 MB under 256 KiB", "CPU over no limit", "Uploaded over accepted")
+    for run in range(1, 4):
+        row(f"Run {run}", *(f"{ratio:.2f}" for ratio in bench.backlog()))
+
+
 def main() -> None:
+    tables = {table.__name__: table for table in (distance, outputs, backlog)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="*", default=["distance", "outputs", "backlog"])
+    parser.add_argument("tables", nargs="*", default=list(tables), help=", ".join(tables))
     parser.add_argument("--log", type=Path, help="a log to repeat, instead of generated lines")
     parser.add_argument("--seconds", type=float, default=12, help="of each measurement")
     options = parser.parse_args()
@@ -146,43 +182,8 @@ def main() -> None:
     sandbox.enter()
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(Path(folder), lines)
-        if "distance" in options.tables:
-            print(
-                "| Output | Latency | Stock, no limit | Ours, no limit | Ours, 64 KB | 64 KB over no limit | No limit over stock |"
-            )
-            print("|---|---:|---:|---:|---:|---:|---:|")
-            for destination, ms in itertools.product((HTTP, DATADOG, LOKI, ES), (20, 200, 500)):
-                variants = [(None, True), (None, False), (SMALL_LIMIT, False)]
-                stock, free, limited = bench.rates(
-                    destination, ms / 1000, variants, options.seconds
-                )
-                rates = " | ".join(f"{rate:,.0f}" for rate in (stock, free, limited))
-                print(
-                    f"| `{destination.plugin}` | {ms} ms | {rates} | {limited / free:.2f} | {free / stock:.2f} |",
-                    flush=True,
-                )
-        if "outputs" in options.tables:
-            print("\n| Output | At 200 ms with no limit, over stock |\n|---|---:|")
-            for destination in OUTPUTS:
-                # An output with a fixed port cannot have two sinks at once.
-                runs = (
-                    [[(None, True)], [(None, False)]]
-                    if destination.port
-                    else [[(None, True), (None, False)]]
-                )
-                stock, ours = (
-                    rate
-                    for run in runs
-                    for rate in bench.rates(destination, 0.2, run, options.seconds)
-                )
-                print(f"| `{destination.plugin}` | {ours / stock:.2f} |", flush=True)
-        if "backlog" in options.tables:
-            print(
-                "\n| A backlog of 140 MB under 256 KiB | CPU over no limit | Uploaded over accepted |"
-            )
-            print("|---|---:|---:|")
-            for run in range(1, 4):
-                print("| Run {} | {:.2f} | {:.2f} |".format(run, *bench.backlog()), flush=True)
+        for name in options.tables:
+            tables[name](bench, options.seconds)
 
 
 if __name__ == "__main__":

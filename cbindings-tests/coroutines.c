@@ -20,8 +20,8 @@
 
 /* Beneath a callback that makes a request: about 2 KiB. */
 #define MAX_LIVE (2048 + 256)
-/* At any time. The hungriest plugin leaves 8 KiB, and the host's logger needs its share. */
-#define MAX_PEAK 4096
+/* At any time, with the 1.6 KiB of this test's logger. The hungriest plugin leaves 8 KiB. */
+#define MAX_PEAK (5 * 1024 + 512)
 
 enum call { FORMAT, SEND, FREE, PARTITION, EVENT, WAIT, LOG, RETURNED };
 

@@ -398,7 +398,7 @@ struct flb_output_split_options {
     void *event_ctx;
     /**
      * For `flb_output_split_flush_next`: the most requests that the flushes of one `state` have out
-     * at once, though each may have one. It is 64 by default. With 1, records go in order.
+     * at once, though each may have one. 0 stands for 64. With 1, records go in order.
      */
     size_t max_in_flight;
     /**

@@ -18,11 +18,18 @@
 /* Stack for our hooks, encoders and readers of replies, on top of the plugin's */
 #define OWN_STACK_SIZE           (24 * 1024)
 
+/* A chunk below this takes too little CPU for a system call to be worth measuring it. */
+#define SMALL_CHUNK              (128 * 1024)
+
 #define CONNECTION_POLL_MS       5
 #define MAX_CONNECTION_WAIT_MS   60000
 
 /* This thread's lanes. The one that ran last is first. */
 static __thread struct flb_split_lane *lanes;
+
+/* Each thread keeps one lane between flushes, as a new stack costs more than a small chunk. */
+static pthread_key_t spare;
+static pthread_once_t spare_once = PTHREAD_ONCE_INIT;
 
 static void link_first(struct flb_split_lane *lane)
 {
@@ -69,22 +76,28 @@ static uint64_t nanoseconds(clockid_t clock)
 
 static void lane_main(void)
 {
+    int is_small;
     uint64_t start;
     uint64_t cpu;
+    struct flb_coro *parent;
+    struct flb_split_flush *flush;
     struct flb_split_lane *lane = flb_split_lane_current();
-    struct flb_split_flush *flush = lane->flush;
-    struct flb_coro *parent = flush->out_flush->coro;
 
     while (FLB_TRUE) {
+        flush = lane->flush;
+        is_small = flush->event_chunk->size < SMALL_CHUNK;
         start = nanoseconds(CLOCK_MONOTONIC);
-        cpu = nanoseconds(CLOCK_THREAD_CPUTIME_ID);
+        cpu = is_small ? 0 : nanoseconds(CLOCK_THREAD_CPUTIME_ID);
+
         lane->outcome = flush->request_cb(flush->request_context, lane->request);
+
+        cpu = is_small ? 0 : nanoseconds(CLOCK_THREAD_CPUTIME_ID) - cpu;
         lane->request->near = flb_output_split_glue_is_near(
-                                  nanoseconds(CLOCK_MONOTONIC) - start,
-                                  nanoseconds(CLOCK_THREAD_CPUTIME_ID) - cpu);
+                                  nanoseconds(CLOCK_MONOTONIC) - start, cpu);
         lane->is_done = FLB_TRUE;
 
         if (flush->is_waiting && !lane->is_abandoned) {
+            parent = flush->out_flush->coro;
             parent->caller = lane->coro->caller;
             flb_coro_set(parent);
             co_switch(parent->callee);
@@ -95,15 +108,27 @@ static void lane_main(void)
     }
 }
 
-static struct flb_split_lane *lane_create(struct flb_split_flush *flush)
+static void lane_destroy(void *data)
+{
+    struct flb_split_lane *lane = data;
+
+    flb_coro_destroy(lane->coro);
+    flb_free(lane);
+}
+
+static void spare_init(void)
+{
+    pthread_key_create(&spare, lane_destroy);
+}
+
+static struct flb_split_lane *lane_create(struct flb_config *config)
 {
     size_t size;
     struct flb_split_lane *lane = flb_calloc(1, sizeof(struct flb_split_lane));
-    struct flb_coro *coro = flb_coro_create(flush->out_flush);
+    struct flb_coro *coro = flb_coro_create(NULL);
 
     if (lane && coro) {
-        coro->callee = co_create(flush->split->ins->config->coro_stack_size + OWN_STACK_SIZE,
-                                 lane_main, &size);
+        coro->callee = co_create(config->coro_stack_size + OWN_STACK_SIZE, lane_main, &size);
     }
     if (!lane || !coro || !coro->callee) {
         flb_errno();
@@ -115,8 +140,23 @@ static struct flb_split_lane *lane_create(struct flb_split_flush *flush)
     coro->valgrind_stack_id = VALGRIND_STACK_REGISTER(coro->callee,
                                                       (char *) coro->callee + size);
 #endif
-
     lane->coro = coro;
+
+    return lane;
+}
+
+static struct flb_split_lane *lane_add(struct flb_split_flush *flush)
+{
+    struct flb_split_lane *lane;
+
+    pthread_once(&spare_once, spare_init);
+    lane = pthread_getspecific(spare);
+    pthread_setspecific(spare, NULL);
+    if (!lane && (lane = lane_create(flush->split->ins->config)) == NULL) {
+        return NULL;
+    }
+
+    lane->coro->data = flush->out_flush;
     lane->flush = flush;
     lane->next_of_flush = flush->lanes;
     flush->lanes = lane;
@@ -134,7 +174,7 @@ static void start(struct flb_split_flush *flush, struct flb_output_split_request
         lane = lane->next_of_flush;
     }
     if (!lane) {
-        lane = lane_create(flush);
+        lane = lane_add(flush);
     }
     if (!lane) {
         flb_output_split_flush_answer(flush->machine, request, FLB_OUTPUT_SPLIT_RETRY);
@@ -237,10 +277,13 @@ void flb_split_lanes_destroy(struct flb_split_flush *flush)
 
     while ((lane = flush->lanes) != NULL) {
         flush->lanes = lane->next_of_flush;
-        unwind(lane);
+        if (lane->request) {
+            unwind(lane);
+        }
         unlink_by_thread(lane->coro->callee);
-        flb_coro_destroy(lane->coro);
-        flb_free(lane);
+        if (lane->request || pthread_getspecific(spare) || pthread_setspecific(spare, lane)) {
+            lane_destroy(lane);
+        }
     }
     flb_coro_set(current);
 

@@ -291,7 +291,7 @@ impl<U: Units> Flush<'_, U> {
 
         let (queue, piece) = (request.queue, &request.piece);
         let may_resend =
-            !(fault.cause.may_have_stored() && self.has_no_retries()) && !self.marks.sweeping;
+            !(self.marks.sweeping || fault.cause.may_have_stored() && self.has_no_retries());
         let deserves_second_try = fault.reused
             || (fault.cause == Cause::Reset && is_familiar && piece.role == Role::Fresh)
             || (request.crowded

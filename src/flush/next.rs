@@ -33,14 +33,24 @@ impl<U: Units> Flush<'_, U> {
     /// What to do next.
     #[inline(never)]
     pub fn next(&mut self, observer: &mut dyn Observer) -> Next {
-        while let Some(turn) = self.turn() {
-            if let Some(next) =
-                self.or_stop(observer, |flush, observer| flush.step(turn, observer)).flatten()
-            {
+        while let Some(queue) = self.prepare(observer) {
+            if let Some(next) = self.or_stop(observer, |flush, _| flush.request(queue)).flatten() {
                 return next;
             }
         }
         if self.in_flight > 0 && !self.marks.ended { Next::Wait } else { Next::Done }
+    }
+
+    /// Takes steps until a key has a request to make.
+    #[inline(never)]
+    fn prepare(&mut self, observer: &mut dyn Observer) -> Option<usize> {
+        loop {
+            let turn = self.turn()?;
+            let queue = self.turns[turn];
+            if self.or_stop(observer, |flush, observer| flush.step(turn, observer))? {
+                return Some(queue);
+            }
+        }
     }
 
     /// The place among the turns of the first key that can go on now.
@@ -68,25 +78,25 @@ impl<U: Units> Flush<'_, U> {
         })
     }
 
-    /// Takes one step for a key. `None` asks for another.
-    fn step(&mut self, turn: usize, observer: &mut dyn Observer) -> Result<Option<Next>, NoMemory> {
+    /// Takes one step for a key. Returns whether it has a request to make.
+    fn step(&mut self, turn: usize, observer: &mut dyn Observer) -> Result<bool, NoMemory> {
         let queue = self.turns[turn];
         let is_idle = self.queues[queue].in_flight == 0;
         if let Some(fate) = self.queues[queue].closed {
             self.wind_up(turn, fate, observer)?;
-            return Ok(None);
+            return Ok(false);
         }
         if is_idle && self.queues[queue].check.is_open() && self.prepare_control(queue)? {
-            return self.request(queue);
+            return Ok(true);
         }
         if is_idle && self.hear_held(queue, observer)? {
-            return Ok(None);
+            return Ok(false);
         }
         if is_idle && !self.marks.has_sought_giant && !self.options.keeps_order() {
             self.put_giant_first(queue)?;
         }
         if self.queues[queue].front().is_some() {
-            return self.request(queue);
+            return Ok(true);
         }
 
         let own = &mut self.queues[queue];
@@ -97,7 +107,7 @@ impl<U: Units> Flush<'_, U> {
             self.turns.remove(turn);
             self.turns.push_back(queue);
         }
-        Ok(None)
+        Ok(false)
     }
 
     /// A unit above the learned limit goes before the others, so that there are still requests to

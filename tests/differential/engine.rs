@@ -52,7 +52,7 @@ pub struct Fates {
 enum Happening {
     Start,
     Poll,
-    Reply(Request, Answer),
+    Reply(Box<Request>, Answer),
 }
 
 impl Chunk {
@@ -193,13 +193,13 @@ impl Pipeline {
                 Flush::new(chunk, &options, fates).unwrap()
             });
             if let Happening::Reply(request, answer) = happening {
-                flush.answer(request, answer, fates);
+                flush.answer(*request, answer, fates);
             }
 
             let mut next = flush.next(fates);
             while let Next::Send(request) = next {
                 let answer = self.send(chunk, &request, now, endpoint, &destination, fates);
-                later(latency.u64(10..30), Happening::Reply(request, answer));
+                later(latency.u64(10..30), Happening::Reply(Box::new(request), answer));
                 next = flush.next(fates);
             }
             if let Next::Pause = next {

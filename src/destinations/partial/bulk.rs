@@ -103,7 +103,7 @@ fn item(json: &mut Jiter) -> Result<(usize, Word), Error> {
         json::fields(json, |key, json| match key {
             "status" => json::count(json).map(|found| status = Some(found)),
             "error" if json.peek()? == Peek::Object => json::fields(json, |key, json| match key {
-                "type" => Ok(kind = Word::new(json.next_bytes()?)),
+                "type" => Ok(json.next_bytes().map(|name| kind = Word::new(name))?),
                 _ => json::skip(json),
             }),
             _ => json::skip(json),
