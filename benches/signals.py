@@ -109,7 +109,7 @@ def measure(case: Case, count: int, options: argparse.Namespace) -> list[float]:
             if options.instructions:
                 zero = ["vgdb", f"--pid={variant.shipper.process.pid}", "zero"]
                 subprocess.run(zero, check=True, capture_output=True)
-        if "413" not in (folder / "nginx/access.log").read_text().split():
+        if options.scale >= 1 and "413" not in (folder / "nginx/access.log").read_text().split():
             sys.exit("nginx did not enforce its limit")
 
         before = [0 if options.instructions else cpu_ms(each.shipper).worker for each in variants]
@@ -132,7 +132,7 @@ def main() -> None:
     )
     add = parser.add_argument
     add("--case", action="append", choices=[case.name for case in CASES], help="may repeat")
-    add("--scale", type=positive, default=1, help="makes each chunk this many times as large")
+    add("--scale", type=float, default=1, help="makes each chunk this many times as large")
     add("--launches", type=positive, default=3, help="default: %(default)s")
     add("--rounds", type=positive, default=3, help="in a launch; default: %(default)s")
     add("--instructions", action="store_true", help="count instructions under Callgrind")
@@ -150,7 +150,7 @@ def main() -> None:
     row("Signal", "Units a chunk", *columns, heading=True)
     for case in CASES:
         if not options.case or case.name in options.case:
-            count = case.count * options.scale
+            count = max(1, round(case.count * options.scale))
             launches = [measure(case, count, options) for _ in range(options.launches)]
             stock, ours, limited = map(statistics.fmean, zip(*launches, strict=True))
             ratios = f"{ours / stock:.3f}", f"{limited / ours:.3f}"

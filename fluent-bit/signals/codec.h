@@ -13,9 +13,11 @@
 #include <fluent-bit/flb_output_plugin.h>
 #include <cmetrics/cmt_decode_msgpack.h>
 #include <cmetrics/cmt_encode_influx.h>
-#include <cmetrics/cmt_encode_opentelemetry.h>
 #include <cmetrics/cmt_encode_prometheus_remote_write.h>
 #include <ctraces/ctraces.h>
+
+/* Before v5.0, its header has the same include guard as that for traces. */
+cfl_sds_t cmt_encode_opentelemetry_create(struct cmt *cmt);
 
 struct flb_split_flush;
 
