@@ -1,10 +1,11 @@
 //! One attempt at a chunk, as a state machine with no I/O and no clock.
 //!
-//! This file starts and ends the attempt, `next.rs` chooses each request, and `answer.rs` acts on
-//! each verdict. The other files are its parts, and know nothing of it.
+//! This file starts and ends the attempt, `next.rs` chooses each request, and `answer.rs` and
+//! `failure.rs` act on each verdict. The other files are its parts, and know nothing of it.
 
 mod answer;
 mod blame;
+mod failure;
 mod keeper;
 mod ledger;
 mod narrow;

@@ -38,7 +38,7 @@ def test_one_503_in_seven_loses_and_duplicates_nothing(
     metrics = ship(fluent_bit(endpoint.output(), filesystem=filesystem), records(COUNT))
 
     assert_delivered(endpoint, metrics, COUNT)
-    assert metrics.output("retries_total") >= 3
+    assert metrics.output("split_requests_total", outcome="retry") >= 3
 
 
 @each_storage

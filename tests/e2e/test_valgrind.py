@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from harness.destinations import OTLP_GRPC, OUTPUTS, Destination
+from harness.destinations import HTTP, LOKI, OTLP_GRPC, OUTPUTS, Destination
 from harness.endpoint import Endpoint, Endpoints, on_request
 from harness.fluent_bit import Launcher, Metrics
 from harness.records import chunk, group, record, records
@@ -30,13 +30,17 @@ def findings(report: Path) -> set[Finding]:
     }
 
 
+def valgrind(report: Path) -> list[str]:
+    return ["valgrind", "--leak-check=full", "--xml=yes", f"--xml-file={report}"]
+
+
 def run(launch: Launcher, endpoint: Endpoint, report: Path) -> Metrics:
     endpoint.script = on_request(3, endpoint.destination.unavailable)
     shipper = launch(
         endpoint.output(),
         filesystem=True,
         service={"storage.keep.rejected": "on", "grace": 5},
-        wrapper=["valgrind", "--leak-check=full", "--xml=yes", f"--xml-file={report}"],
+        wrapper=valgrind(report),
     )
     shipper.send(chunk(records(10)))
     shipper.settle(10, timeout=180)
@@ -63,3 +67,27 @@ def test_valgrind_finds_nothing_that_it_does_not_find_in_stock(
     if ours := findings(tmp_path / "split.xml"):
         run(stock, endpoint, tmp_path / "stock.xml")
         assert ours - findings(tmp_path / "stock.xml") == set()
+
+
+@pytest.mark.parametrize("destination", [HTTP, LOKI, OTLP_GRPC], ids=str)
+def test_requests_that_are_in_flight_at_exit_are_freed(
+    fluent_bit: Launcher,
+    stock: Launcher,
+    serve: Endpoints,
+    tmp_path: Path,
+    destination: Destination,
+) -> None:
+    def abandon(launch: Launcher, report: Path, in_flight: int, **keys: object) -> set[Finding]:
+        endpoint = serve(destination, latency=0.5)
+        shipper = launch(endpoint.output(workers=0, **keys), wrapper=valgrind(report))
+        shipper.send(chunk(records(1_000)))
+        shipper.settle(1_000, timeout=180)
+        endpoint.take()
+        endpoint.latency = 600
+        shipper.send(chunk(records(1_000)))
+        shipper.wait_until(lambda: len(endpoint.uploads) >= in_flight, "the requests", 180)
+        shipper.stop(timeout=180)
+        return findings(report)
+
+    if ours := abandon(fluent_bit, tmp_path / "split.xml", 4, split_max_records=100):
+        assert ours - abandon(stock, tmp_path / "stock.xml", 1) == set()
