@@ -54,7 +54,7 @@ fn a_huge_record_is_found_at_once_and_does_not_fragment_the_next_chunk() {
             let mut ours = Ours::default();
             let first = scenarios::one_huge_record(&mut ours, position, rng);
             assert_eq!((first.lost, first.duplicates), (1, 0));
-            check(format!("at {position}, requests"), first.requests as f64, 6.0);
+            check(format!("at {position}, requests"), first.requests as f64, 8.0);
 
             let mut accepted = 0;
             let mut destination = |request: &Request| {

@@ -196,7 +196,7 @@ impl<U: Units> Flush<'_, U> {
                 self.refusals.on_learned(refusal.weight);
                 cuts_are_void = true;
                 if lesson == Lesson::Lowered {
-                    self.noise.on_lowered();
+                    self.noise.on_lowered(refusal.size.raw);
                 }
             }
         }

@@ -192,7 +192,7 @@ impl<U: Units> Flush<'_, U> {
             _ => is_first,
         };
         let check = &mut self.queues[queue].check;
-        if needs_check || check.has_missed() && !self.budget.has_accepted() {
+        if needs_check || check.suggests_outage && !self.budget.has_accepted() {
             check.open(now);
             self.yield_turn(queue);
         }
