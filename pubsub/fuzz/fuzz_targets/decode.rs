@@ -68,7 +68,11 @@ fuzz_target!(|input: &[u8]| {
         for _ in 0..parcel.records {
             let record = rmpv::decode::read_value(&mut rest).unwrap();
             let (_, time) = record[0][0].as_ext().unwrap();
-            assert!(time[..4] < [0xff, 0xff, 0xff, 0xfe][..] && record[1].is_map() && depth(&record) <= 64);
+            assert!(
+                time[..4] < [0xff, 0xff, 0xff, 0xfe][..]
+                    && record[1].is_map()
+                    && depth(&record) <= 64
+            );
         }
         assert!(rest.is_empty());
     }
