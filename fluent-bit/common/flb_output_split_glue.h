@@ -172,10 +172,17 @@ struct flb_output_split_glue_staleness {
 };
 
 /**
- * How long a chunk has waited for its turn. It starts zeroed.
+ * A chunk's wait for its turn. It starts zeroed, but for `grace`.
  */
 struct flb_output_split_glue_wait {
-    uint64_t ms;
+    /**
+     * The service's, in seconds. Negative for ever.
+     */
+    int grace;
+    /**
+     * The caller adds the time that each sleep really takes.
+     */
+    uint64_t ns;
     bool is_stopping;
 };
 

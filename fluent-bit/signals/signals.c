@@ -161,13 +161,22 @@ void flb_split_signals_check_keys(struct flb_split *split, int type, int is_cut)
     }
 }
 
+static uint64_t monotonic_ns(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t) now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
 struct flb_output_split_flush *flb_split_signals_begin(struct flb_split_flush *flush,
                                                        struct flb_output_plugin *stock)
 {
     int ms;
+    uint64_t start;
     int type = flush->event_chunk->type;
     struct flb_split *split = flush->split;
-    struct flb_output_split_glue_wait wait = {0};
+    struct flb_output_split_glue_wait wait = { .grace = split->ins->config->grace };
 
     /* The flush owns it from here on, in case it is abandoned while it waits. */
     flush->options.state = split->signals->types[type].state;
@@ -178,9 +187,11 @@ struct flb_output_split_flush *flb_split_signals_begin(struct flb_split_flush *f
         ms = flb_output_split_glue_queue_turn(split->signals->queue, flush->options.chunk_id,
                                               flush->machine, &wait,
                                               split->ins->config->is_shutting_down);
+        start = monotonic_ns();
         if (ms == 0 || flb_split_sleep(ms) != 0) {
             break;
         }
+        wait.ns += monotonic_ns() - start;
     }
 
     return flush->machine;

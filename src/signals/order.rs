@@ -12,8 +12,10 @@ use crate::alloc::{NoMemory, TryGrow};
 
 /// After this a chunk goes whatever is ahead. It covers several of the engine's first back-offs.
 const MAX_WAIT: Duration = Duration::from_secs(120);
-/// The same once Fluent Bit is stopping, which by default leaves five seconds for everything.
+/// The same once Fluent Bit is stopping.
 const MAX_WAIT_WHEN_STOPPING: Duration = Duration::from_secs(2);
+/// The end of the grace period is left for sending. The engine may cut up to a second off that.
+const GRACE_FOR_SENDING: Duration = Duration::from_secs(3);
 /// Beyond this the oldest chunks go too, as one at a time evidently cannot keep up.
 const MAX_PLACES: usize = 1024;
 /// How long a chunk sleeps for each place between it and the front. Few requests take less.
@@ -81,11 +83,18 @@ impl Queue {
         Ok(())
     }
 
-    /// Whether `chunk` may be sent, after it has waited this long in this attempt.
-    pub fn turn(&mut self, chunk: u64, waited: Duration, stopping: bool) -> Result<Turn, NoMemory> {
+    /// Whether `chunk` may be sent, after it has waited this long in this attempt. If Fluent Bit
+    /// is stopping, `grace` is its time for that and `waited` counts from when it began.
+    pub fn turn(
+        &mut self,
+        chunk: u64,
+        waited: Duration,
+        grace: Option<Duration>,
+    ) -> Result<Turn, NoMemory> {
         let Some(own @ 1..) = self.position_of(chunk) else { return Ok(Turn::Go) };
         let Some(obstacle) = self.obstacle(own)? else { return Ok(Turn::Go) };
-        if waited >= if stopping { MAX_WAIT_WHEN_STOPPING } else { MAX_WAIT } {
+        let spare = grace.map(|grace| grace.saturating_sub(GRACE_FOR_SENDING));
+        if waited >= spare.map_or(MAX_WAIT, |spare| spare.min(MAX_WAIT_WHEN_STOPPING)) {
             // The engine may have dropped that chunk without a word, so it holds up no other.
             self.remove(obstacle);
             return Ok(Turn::Go);

@@ -15,7 +15,7 @@ fn queue(chunks: &[&[u64]]) -> Queue {
 }
 
 fn goes(queue: &mut Queue, chunk: u64) -> bool {
-    queue.turn(chunk, Duration::ZERO, false).unwrap() == Turn::Go
+    queue.turn(chunk, Duration::ZERO, None).unwrap() == Turn::Go
 }
 
 #[test]
@@ -52,17 +52,17 @@ fn a_chunk_goes_exactly_when_no_earlier_one_may_share_a_series() {
 #[test]
 fn a_chunk_that_never_ends_holds_up_one_other_for_two_minutes() {
     let mut queue = queue(&[&[1, 2], &[1], &[2]]);
-    assert_ne!(queue.turn(1, Duration::from_secs(119), false), Ok(Turn::Go));
+    assert_ne!(queue.turn(1, Duration::from_secs(119), None), Ok(Turn::Go));
     assert!(!goes(&mut queue, 2));
-    assert_eq!(queue.turn(1, Duration::from_secs(120), false), Ok(Turn::Go));
+    assert_eq!(queue.turn(1, Duration::from_secs(120), None), Ok(Turn::Go));
     assert!(goes(&mut queue, 2));
 }
 
 #[test]
 fn the_wait_is_short_at_shutdown() {
     let mut queue = queue(&[&[1], &[1]]);
-    assert_ne!(queue.turn(1, Duration::from_secs(1), true), Ok(Turn::Go));
-    assert_eq!(queue.turn(1, Duration::from_secs(2), true), Ok(Turn::Go));
+    assert_ne!(queue.turn(1, Duration::from_secs(1), Some(Duration::from_secs(5))), Ok(Turn::Go));
+    assert_eq!(queue.turn(1, Duration::from_secs(2), Some(Duration::from_secs(5))), Ok(Turn::Go));
 }
 
 #[test]
@@ -70,4 +70,10 @@ fn a_queue_that_cannot_keep_up_lets_its_oldest_go() {
     let mut queue = queue(&[&[1][..]; 1030]);
     let going: Vec<_> = (0..1030).filter(|chunk| goes(&mut queue, *chunk)).collect();
     assert_eq!(going, [0, 1, 2, 3, 4, 5, 6]);
+}
+
+#[test]
+fn a_short_grace_period_is_not_spent_waiting() {
+    let grace = Some(Duration::from_secs(3));
+    assert_eq!(queue(&[&[1], &[1]]).turn(1, Duration::ZERO, grace), Ok(Turn::Go));
 }

@@ -51,10 +51,13 @@ pub struct flb_output_split_glue_staleness {
 /// The unfinished chunks of one output whose series have to arrive in time order.
 pub struct flb_output_split_glue_queue(Mutex<Queue>);
 
-/// How long a chunk has waited for its turn. It starts zeroed.
+/// A chunk's wait for its turn. It starts zeroed, but for `grace`.
 #[repr(C)]
 pub struct flb_output_split_glue_wait {
-    pub ms: u64,
+    /// The service's, in seconds. Negative for ever.
+    pub grace: c_int,
+    /// The caller adds the time that each sleep really takes.
+    pub ns: u64,
     pub is_stopping: bool,
 }
 
@@ -257,18 +260,16 @@ pub unsafe extern "C" fn flb_output_split_glue_queue_turn(
 ) -> c_int {
     let Content::Signal(payload) = flush.flush[0].units() else { return 0 };
     if is_stopping && !wait.is_stopping {
-        *wait = flb_output_split_glue_wait { ms: 0, is_stopping };
+        (wait.ns, wait.is_stopping) = (0, true);
     }
+    let grace = u64::try_from(wait.grace).map_or(Duration::MAX, Duration::from_secs);
     // SAFETY: the header's rules.
     let (mut queue, chunk) = unsafe { queue.lock(chunk) };
     guard(0, || {
-        let waited = Duration::from_millis(wait.ms);
+        let waited = Duration::from_nanos(wait.ns);
         let declared = queue.declare(chunk, payload.series());
-        match declared.and_then(|()| queue.turn(chunk, waited, is_stopping)) {
-            Ok(Turn::Wait(nap)) => {
-                wait.ms += nap.as_millis() as u64;
-                nap.as_millis() as c_int
-            }
+        match declared.and_then(|()| queue.turn(chunk, waited, is_stopping.then_some(grace))) {
+            Ok(Turn::Wait(nap)) => nap.as_millis() as c_int,
             Ok(Turn::Go) | Err(NoMemory) => 0,
         }
     })

@@ -56,8 +56,12 @@ def test_a_sample_that_prometheus_refuses_costs_only_itself(
     fluent_bit: Launcher, serve: Endpoints, prometheus: int
 ) -> None:
     endpoint = serve(REMOTE_WRITE, script=databases.forward_to(prometheus))
-    newer = points(1, first=1_234, at=time.time() - 30, value=2)
-    metrics = relay(fluent_bit, endpoint.output(), [newer, points(3_000)]).settle(3_001)
+    port = sandbox.free_port()
+    shipper = fluent_bit(endpoint.output(), inputs=[otlp_input(port)])
+    post(port, points(1, first=1_234, at=time.time() - 30, value=2))
+    shipper.settle(1)
+    post(port, points(3_000))
+    metrics = shipper.settle(3_001)
 
     stored = databases.prometheus_samples(prometheus)
     assert sorted(stored) == [(number, 1 + (number == 1_234)) for number in range(3_000)]
