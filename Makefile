@@ -96,6 +96,7 @@ ifdef FLUENT_BIT_BINARY
 	$(VENV)/bin/python benches/fluent_bit.py $(call argument,FILE,log)
 	$(VENV)/bin/python benches/distance.py $(call argument,FILE,log)
 	$(VENV)/bin/python benches/pubsub.py $(call argument,FILE,log)
+	$(if $(FLUENT_BIT_STOCK_BINARY),$(VENV)/bin/python benches/signals.py)
 else
 	@echo "Set FLUENT_BIT_BINARY to run the benchmarks inside Fluent Bit too."
 endif
