@@ -35,12 +35,14 @@ impl<U: Units> Flush<'_, U> {
         }
         let is_familiar = size.fits(endpoint.history.largest());
         let met_limit = request.probe && endpoint.is_symptom(fault.cause);
+        let is_noise = fault.cause.is_refusal() && is_familiar && endpoint.is_noisy();
         drop(endpoint);
 
         let (queue, piece) = (request.queue, &request.piece);
         let may_resend =
             !(self.marks.sweeping || fault.cause.may_have_stored() && self.has_no_retries());
         let deserves_second_try = fault.reused
+            || (is_noise && request.records() > 1)
             || (fault.cause == Cause::Reset && is_familiar && piece.role == Role::Fresh)
             || (request.crowded
                 && self.has_no_retries()

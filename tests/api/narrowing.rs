@@ -136,7 +136,7 @@ fn refusals_at_random_cost_few_requests() {
             (0..50).flat_map(|_| driver.attempts(20, &chunk, &remembering(&state))).sum();
 
         // Sending each chunk whole until it passes takes 1.5 requests.
-        assert!(requests <= 50 * 6, "seed {seed}: {requests}");
+        assert!(requests <= 50 * 5, "seed {seed}: {requests}");
         assert_eq!(driver.stored.len(), 50 * 2000);
     }
 }
