@@ -82,6 +82,9 @@ impl<U: Units> Flush<'_, U> {
             Verdict::Stop => self.marks.stopped = true,
         }
 
+        if !rest.is_empty() && matches!(answer.verdict, Verdict::Stored(_)) {
+            self.state.endpoint().on_ended_early();
+        }
         if !rest.is_empty() && (has_left_out || self.units().needs_copy(&request.runs)) {
             let [taken, rest] =
                 [&request.piece.slots, &rest].map(|slots| self.lineup.weight(slots));

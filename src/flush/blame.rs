@@ -36,6 +36,8 @@ pub struct Suspect {
     pub bytes: usize,
     pub size: Size,
     pub fault: Fault,
+    /// Whether it is what was left of a refused request, once the rest had been accepted.
+    pub is_remainder: bool,
     refusals: u32,
     /// Those of this attempt.
     recent_refusals: u32,
@@ -61,7 +63,18 @@ pub struct Precedents {
 impl Suspect {
     pub fn new(slot: usize, bytes: usize, size: Size, fault: Fault) -> Self {
         let (refusals, recent_refusals, contrast, refused_at) = (0, 0, 0, u64::MAX);
-        Self { slot, bytes, size, fault, refusals, recent_refusals, contrast, refused_at }
+        let is_remainder = false;
+        Self {
+            slot,
+            bytes,
+            size,
+            fault,
+            is_remainder,
+            refusals,
+            recent_refusals,
+            contrast,
+            refused_at,
+        }
     }
 
     /// The same unit, in a later attempt.
@@ -106,6 +119,11 @@ impl Suspect {
         if outsized && self.fault.cause == Cause::TooLarge && history.has_precedent(self.size) {
             let needed = if precedents.too_large { 1 } else { REFUSALS_WITH_PRECEDENT };
             return after(self.recent_refusals, needed << u32::from(wavers), Fate::Oversized);
+        }
+
+        if outsized && self.fault.cause == Cause::TooLarge && history.has_near_precedent(self.size)
+        {
+            return after(self.recent_refusals, REFUSALS_IF_WAVERING, Fate::Oversized);
         }
 
         let can_be_guilty = outsized || self.fault.cause == Cause::Refused;

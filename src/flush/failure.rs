@@ -252,11 +252,14 @@ impl<U: Units> Flush<'_, U> {
         observer: &mut dyn Observer,
     ) -> Result<(), NoMemory> {
         let (queue, slot) = (request.queue, request.piece.slots.start);
+        let is_remainder = self.refusals.is_remainder(slot);
         self.refusals.on_set_aside(&request.piece.slots);
         let known = self.suspects.iter().position(|suspect| suspect.slot == slot);
         let known = known.map(|at| self.suspects.swap_remove(at));
         let mut suspect =
             known.unwrap_or_else(|| Suspect::new(slot, self.lineup.size(slot), size, fault));
+
+        suspect.is_remainder |= is_remainder;
 
         let mut endpoint = self.state.endpoint();
         let is_named = fault.limit.is_some_and(|limit| endpoint.on_named(size, limit));

@@ -319,6 +319,7 @@ impl<U: Units> Flush<'_, U> {
         observer: &mut dyn Observer,
     ) -> Result<(), NoMemory> {
         let is_outsized = suspect.is_outsized(&self.state.endpoint().history);
+        let wavers = self.state.endpoint().history.wavers();
         let is_too_large = suspect.fault.cause == Cause::TooLarge;
         let is_likely = self.units().count() == 1 || (is_outsized && self.budget.has_accepted());
         if patience == Patience::Forgetful && is_too_large && is_likely {
@@ -331,8 +332,12 @@ impl<U: Units> Flush<'_, U> {
             Patience::Thin => is_outsized || suspect.stands_out(),
             Patience::Spent => true,
         };
-        let offence = Offence { size: suspect.size, fault: suspect.fault, is_proved: false };
         let slots = suspect.slot..suspect.slot + 1;
+        // The last unit of a chunk has no later acceptance to stand out against. It is lost either
+        // way, and sets no precedent.
+        let is_proved =
+            suspect.is_remainder && suspect.fault.fatal && patience == Patience::Thin && !wavers;
+        let offence = Offence { size: suspect.size, fault: suspect.fault, is_proved };
         if is_too_large && is_outsized && is_in_vain {
             self.shorten_or_condemn(queue, suspect.slot, offence, observer)?;
         } else if suspect.fault.fatal && is_too_large && is_in_vain {

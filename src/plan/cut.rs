@@ -110,6 +110,7 @@ impl Cutter {
         let probe = if may_explore { endpoint.limit.probe(available) } else { None };
         let aim = probe.unwrap_or(endpoint.limit.safe());
         let untried = !endpoint.limit.is_known()
+            && !endpoint.ends_early
             && available.raw > WORTH_WAITING.max(endpoint.history.largest().raw.saturating_mul(2));
         if may_explore && (probe.is_some() || untried) {
             (self.exploring, endpoint.exploring) = (true, true);

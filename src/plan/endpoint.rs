@@ -23,6 +23,8 @@ pub struct Endpoint {
     pub(super) ratios: Ratios,
     /// Whether a flush is trying a size that may be refused. One at a time is enough.
     pub(super) exploring: bool,
+    /// Whether the output has ended a request early, so that what it is offered is not what it sends.
+    pub(super) ends_early: bool,
     /// How a request over the learned limit fails.
     symptom: Cause,
     /// The smallest of the failures that were not believed since one as large was accepted, and
@@ -55,6 +57,7 @@ impl Endpoint {
             limit: Limit::new(),
             ratios: Ratios::new(),
             exploring: false,
+            ends_early: false,
             symptom: Cause::TooLarge,
             doubted: None,
             noisy_until: 0,
@@ -87,6 +90,10 @@ impl Endpoint {
 
     pub fn compresses_late(&self) -> bool {
         self.compresses_late
+    }
+
+    pub fn on_ended_early(&mut self) {
+        self.ends_early = true;
     }
 
     pub fn on_compressed_late(&mut self) {

@@ -110,10 +110,16 @@ impl History {
         unit > largest_unit || size.body > largest.body || size.raw > largest.raw
     }
 
-    /// Whether a unit whose body was no larger, give or take a little, has been found oversized.
+    /// Whether a unit whose body was no larger has been found oversized.
     pub fn has_precedent(&self, size: Size) -> bool {
-        let generous = Size::from_fn(|measure| size[measure].saturating_add(size[measure] / 64));
-        self.oversized.is_some_and(|oversized| oversized.size.fits(generous))
+        self.oversized.is_some_and(|oversized| oversized.size.fits(size))
+    }
+
+    /// The same, for a unit that was at most a little larger.
+    pub fn has_near_precedent(&self, size: Size) -> bool {
+        self.has_precedent(Size::from_fn(|measure| {
+            size[measure].saturating_add(size[measure] / 64)
+        }))
     }
 
     /// `unit` is the size of the request's largest, or any size up to [`Self::familiar_unit`].

@@ -41,6 +41,11 @@ impl Refusals {
         self.0.iter().map(|refusal| refusal.weight).min()
     }
 
+    /// Whether `slot` is all that has not been accepted of some failed request.
+    pub fn is_remainder(&self, slot: usize) -> bool {
+        self.0.iter().any(|refusal| refusal.unaccepted == 1 && refusal.slots.contains(&slot))
+    }
+
     /// Returns the smallest failure that size is now to blame for.
     pub fn on_accepted(&mut self, slots: &Range<usize>, size: Size) -> Option<Refusal> {
         let mut blamed: Option<Refusal> = None;

@@ -167,6 +167,23 @@ fn a_flush_waits_only_while_another_tries_an_unknown_size() {
 }
 
 #[test]
+fn an_output_that_ends_its_own_requests_keeps_no_other_flush_waiting() {
+    let (state, chunk) = (State::new(), uniform(8000, 200));
+    let mut waits = Vec::new();
+    let mut outer = Recorder::new(|_, body| {
+        let mut inner = Recorder::new(|_, _| Outcome::Retry);
+        inner.waits = 1;
+        inner.flush(&chunk, &Options { chunk_id: None, ..remembering(&state) });
+        waits.push(1 - inner.waits);
+        (body.records, body.size) = (body.records.min(1000), 230_000);
+        Outcome::Sent
+    });
+    outer.flush(&chunk, &remembering(&state));
+    drop(outer);
+    assert_eq!(waits, [1, 0, 0, 0, 0, 0, 0, 0]);
+}
+
+#[test]
 fn a_huge_record_does_not_skew_the_ratio_of_the_others() {
     let mut output = Recorder::new(|records, body| {
         body.size /= if records.len() == 1 { 100 } else { 1 };

@@ -149,6 +149,16 @@ fn a_record_held_at_the_end_waits_for_other_traffic() {
 }
 
 #[test]
+fn a_record_held_at_the_end_is_oversized_in_the_end_even_with_no_other_traffic() {
+    let (state, chunk) = (State::new(), with_large(8, &[7], 900_000));
+    let mut output = refusing(&[7]);
+    let results = [(); 4].map(|()| output.flush(&chunk, &remembering(&state)).0);
+
+    assert_eq!(results[2..], [FlushResult::Retry, FlushResult::Ok]);
+    assert_eq!(output.oversized[0].id, 7);
+}
+
+#[test]
 fn a_held_record_gets_the_plugin_s_verdict_when_waiting_cannot_help() {
     let attempts = |options: fn(Options) -> Options| {
         let state = State::new();
