@@ -138,7 +138,7 @@ impl Suspect {
         let needed = match (wavers, outsized) {
             (true, _) => REFUSALS_IF_WAVERING,
             (false, _) if precedents.refused && self.fault.cause == Cause::Refused => {
-                REFUSALS_WITH_PRECEDENT
+                2 * REFUSALS_WITH_PRECEDENT
             }
             _ => {
                 ((UPLOAD_FOR_PROOF / self.size.body.max(1)) as u32).clamp(LEAST_REFUSALS, REFUSALS)

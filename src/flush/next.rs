@@ -303,7 +303,7 @@ impl<U: Units> Flush<'_, U> {
             Patience::Spent
         } else if self.options.state.is_none() {
             Patience::Forgetful
-        } else if self.has_had_no_news() {
+        } else if self.has_had_no_news() && !self.state.endpoint().history.is_refusing() {
             Patience::Thin
         } else {
             Patience::Ample

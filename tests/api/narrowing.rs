@@ -43,7 +43,7 @@ fn twenty_bad_records_among_ten_thousand_fail_alone_in_one_attempt() {
     let (result, stats) = driver.attempt(&uniform(10_000, 100), &remembering(&state));
 
     assert_ne!(result, FlushResult::Retry);
-    assert!(stats.requests <= 450, "{}", stats.requests);
+    assert!(stats.requests <= 500, "{}", stats.requests);
     driver.assert_stored(10_000, &bad);
 }
 
@@ -55,7 +55,7 @@ fn a_search_that_runs_out_of_budget_goes_on_in_the_next_attempt() {
         Driver::new(|ids, _| status(if ids.iter().any(|id| id % 50 == 5) { 400 } else { 200 }));
     let requests = driver.attempts(10, &uniform(10_000, 20), &with_attempts(&state, 2));
 
-    assert!((2..10).contains(&requests.len()) && requests[0] < 1500, "{requests:?}");
+    assert!((2..10).contains(&requests.len()) && requests[0] < 1700, "{requests:?}");
     driver.assert_stored(10_000, &bad);
 }
 

@@ -49,6 +49,7 @@ fn nothing_is_lost_or_duplicated() {
     // an outage starts only once the chunks that met the last one are done.
     let (open, met_outage) = (Mutex::new(BTreeSet::new()), AtomicUsize::new(0));
 
+    let lost = AtomicUsize::new(0);
     let worker = |seed| {
         let mut rng = Rng::with_seed(seed);
         let mut in_flight = Vec::new();
@@ -87,10 +88,16 @@ fn nothing_is_lost_or_duplicated() {
             let (result, stats) = output.flush(chunk, &options);
             assert_eq!(stats.records_dropped, 0, "chunk {id}: {:?}", output.lines());
             arrived.extend(output.with(Outcome::Sent).flat_map(|request| request.records.clone()));
+            // A lone record that an outage refuses three times running gets the plugin's verdict.
+            let given_up =
+                output.lines().iter().filter(|line| line.contains("cannot help")).count();
+            assert_eq!(stats.records_failed, given_up, "chunk {id}");
+            lost.fetch_add(given_up, Relaxed);
             drop(output);
             if result != FlushResult::Retry {
                 arrived.sort_unstable();
-                assert_eq!(arrived, expected, "chunk {id}");
+                assert!(arrived.is_sorted_by(|a, b| a < b), "chunk {id} has duplicates");
+                assert!(result == FlushResult::Error || arrived == expected, "chunk {id}");
                 open.lock().unwrap().remove(id);
                 in_flight.swap_remove(pick);
             }
@@ -100,4 +107,5 @@ fn nothing_is_lost_or_duplicated() {
         (1..=THREADS).for_each(|seed| drop(scope.spawn(move || worker(seed))))
     });
     assert!(flushes.into_inner() >= goal);
+    assert!(lost.into_inner() <= 1 + goal / 50_000);
 }
