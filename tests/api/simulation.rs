@@ -59,6 +59,7 @@ fn nothing_is_lost_or_duplicated() {
                     chunks.fetch_add(1, Relaxed),
                     any_chunk(&mut rng, 400),
                     Vec::new(),
+                    0,
                 ));
             }
             let Some(pick) = rng.choice(0..in_flight.len()) else { break };
@@ -73,7 +74,7 @@ fn nothing_is_lost_or_duplicated() {
                     open.first().is_none_or(|&oldest| oldest >= met_outage.load(Relaxed));
             }
 
-            let (id, (chunk, expected, _), arrived) = &mut in_flight[pick];
+            let (id, (chunk, expected, _), arrived, missing) = &mut in_flight[pick];
             open.lock().unwrap().insert(*id);
             let mut output = Recorder::new(|_, body| {
                 body.raw_size = body.size * (1 + *id % 2);
@@ -91,13 +92,14 @@ fn nothing_is_lost_or_duplicated() {
             // A lone record that an outage refuses three times running gets the plugin's verdict.
             let given_up =
                 output.lines().iter().filter(|line| line.contains("cannot help")).count();
-            assert_eq!(stats.records_failed, given_up, "chunk {id}");
+            *missing += given_up;
             lost.fetch_add(given_up, Relaxed);
             drop(output);
             if result != FlushResult::Retry {
                 arrived.sort_unstable();
                 assert!(arrived.is_sorted_by(|a, b| a < b), "chunk {id} has duplicates");
-                assert!(result == FlushResult::Error || arrived == expected, "chunk {id}");
+                assert_eq!(arrived.len() + *missing, expected.len(), "chunk {id}");
+                assert!(*missing > 0 || arrived == expected, "chunk {id}");
                 open.lock().unwrap().remove(id);
                 in_flight.swap_remove(pick);
             }

@@ -150,7 +150,9 @@ def test_a_record_with_no_time_costs_loki_no_other(fluent_bit: Launcher, serve: 
     not_a_number = b"\x92\xcb\x7f\xf8\0\0\0\0\0\0\x81\xa2id\xcd\x01\xf4"
     shipper.send(chunk(records(500)) + not_a_number + chunk(records(499, first=501)))
     shipper.wait_until(lambda: len(endpoint.ids) >= 999, "the other records")
-    assert_exactly_once(endpoint.ids, set(range(1_000)) - {500})
+    # Before v5.1 Fluent Bit reads that time as 0.
+    skipped = {500} if fluent_bit.version >= (5, 1) else set()
+    assert_exactly_once(endpoint.ids, set(range(1_000)) - skipped)
 
 
 @pytest.mark.parametrize("destination", [HTTP, ES, LOKI], ids=str)

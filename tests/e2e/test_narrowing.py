@@ -134,7 +134,7 @@ def test_haproxy_refuses_large_bodies_in_ways_of_its_own(
     shipper.send(chunk(records(16_000, first=16_000)))
 
     metrics = assert_final(shipper, endpoint, 32_000)
-    assert metrics.output("split_wasted_bytes_total") - before < 1_000_000
+    assert metrics.output("split_wasted_bytes_total") - before < before / 2
 
 
 @pytest.mark.parametrize(
