@@ -12,6 +12,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,6 +30,8 @@ from harness.nginx import nginx
 from harness.records import chunk, records
 from signals.exports import Export, otlp_input, points, post, spans
 from signals.receivers import BIGQUERY, INFLUXDB, METRICS, REMOTE_WRITE, TRACES
+
+FLUSH_SECONDS = 0.01
 
 
 @dataclass
@@ -62,22 +65,26 @@ class Variant:
             folder,
             {**output, "workers": 1},
             more_inputs=[otlp_input(self.port)],
+            service={"flush": FLUSH_SECONDS},
             wrapper=["valgrind", "--tool=callgrind", "--separate-threads=yes"] * instructions,
         )
 
-    def deliver(self, data: Export | bytes) -> None:
-        # Stock counts no spans or points, but it counts a chunk's bytes once it is delivered.
-        def delivered() -> float:
-            return self.shipper.metrics().output("proc_bytes_total")
-
-        before = delivered()
+    def send(self, data: Export | bytes) -> None:
         if isinstance(data, bytes):
             self.shipper.send(data)
         else:
             post(self.port, data)
-        self.shipper.wait_until(lambda: delivered() > before, "delivery", timeout=900)
+
+    def await_more_than(self, size: float) -> float:
+        """Stock counts no spans or points, but it counts a chunk's bytes once it is delivered."""
+
+        def delivered() -> float:
+            return self.shipper.metrics().output("proc_bytes_total")
+
+        self.shipper.wait_until(lambda: delivered() > size, "delivery", timeout=900)
         if self.shipper.metrics().output("dropped_records_total"):
             sys.exit(f"units were lost:\n{self.shipper.log[-3000:]}")
+        return delivered()
 
 
 def measure(case: Case, count: int, options: argparse.Namespace) -> list[float]:
@@ -105,7 +112,8 @@ def measure(case: Case, count: int, options: argparse.Namespace) -> list[float]:
         for variant in variants:
             variant.shipper.start()
             stack.callback(variant.shipper.kill)
-            variant.deliver(data)
+            variant.send(data)
+            size = variant.await_more_than(0)
             if options.instructions:
                 zero = ["vgdb", f"--pid={variant.shipper.process.pid}", "zero"]
                 subprocess.run(zero, check=True, capture_output=True)
@@ -113,9 +121,16 @@ def measure(case: Case, count: int, options: argparse.Namespace) -> list[float]:
             sys.exit("nginx did not enforce its limit")
 
         before = [0 if options.instructions else cpu_ms(each.shipper).worker for each in variants]
-        for _ in range(options.rounds):
-            for variant in variants:
-                variant.deliver(data)
+        # One variant works at a time, and has flushed each input before it gets the next.
+        pause = 2 * FLUSH_SECONDS + 1.5 * before[0] / 1e3
+        for done in range(options.rounds):
+            for variant in variants[done % 3 :] + variants[: done % 3]:
+                variant.send(data)
+                time.sleep(pause)
+                if options.instructions:
+                    variant.await_more_than(size * (done + 1.5))
+        for variant in variants:
+            variant.await_more_than(size * (options.rounds + 0.5))
 
         costs = []
         for variant, start in zip(variants, before, strict=True):
@@ -134,7 +149,7 @@ def main() -> None:
     add("--case", action="append", choices=[case.name for case in CASES], help="may repeat")
     add("--scale", type=float, default=1, help="makes each chunk this many times as large")
     add("--launches", type=positive, default=3, help="default: %(default)s")
-    add("--rounds", type=positive, default=3, help="in a launch; default: %(default)s")
+    add("--rounds", type=positive, default=30, help="in a launch; default: %(default)s")
     add("--instructions", action="store_true", help="count instructions under Callgrind")
     options = parser.parse_args()
     try:
