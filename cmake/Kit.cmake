@@ -15,13 +15,14 @@ endforeach()
 add_custom_target(kit
   COMMAND "${CMAKE_COMMAND}" -E rm -rf "${kit}"
   ${copy}
-  COMMAND "${CMAKE_COMMAND}" -E copy LICENSE "${kit}"
+  COMMAND "${CMAKE_COMMAND}" -E copy LICENSE "${FLB_OUTPUT_SPLIT_NOTICES}" "${kit}"
   COMMAND "${CMAKE_COMMAND}" -E make_directory "${kit}/built/${CMAKE_SYSTEM_PROCESSOR}"
   COMMAND "${CMAKE_COMMAND}" -E copy ${built} "${kit}/built/${CMAKE_SYSTEM_PROCESSOR}"
   COMMAND "${CMAKE_STRIP}"
           "${kit}/built/${CMAKE_SYSTEM_PROCESSOR}/$<TARGET_FILE_NAME:FlbOutputSplit::shared>"
   COMMAND "${CMAKE_COMMAND}" -E chdir "${PROJECT_BINARY_DIR}/kit"
           "${CMAKE_COMMAND}" -E tar czf "../${name}.tar.gz" "${name}"
+  DEPENDS "${FLB_OUTPUT_SPLIT_NOTICES}"
   WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
   COMMENT "Making ${name}.tar.gz"
   VERBATIM)

@@ -1,5 +1,17 @@
 # `cpack` makes a Debian package and a tarball of what is installed.
 
+set(FLB_OUTPUT_SPLIT_NOTICES "${PROJECT_BINARY_DIR}/THIRD-PARTY-NOTICES")
+add_custom_command(OUTPUT "${FLB_OUTPUT_SPLIT_NOTICES}"
+  COMMAND "${CMAKE_COMMAND}" "-DCARGO=${CARGO_EXECUTABLE}" "-DOUTPUT=${FLB_OUTPUT_SPLIT_NOTICES}"
+          -P cmake/WriteNotices.cmake
+  DEPENDS Cargo.lock cmake/WriteNotices.cmake
+  WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
+  VERBATIM)
+
+# Gathering them fetches every crate of the lock file, so only the target `kit` does.
+install(FILES "${FLB_OUTPUT_SPLIT_NOTICES}" OPTIONAL
+  DESTINATION "${CMAKE_INSTALL_DATAROOTDIR}/doc/${PROJECT_NAME}")
+
 set(CPACK_GENERATOR DEB TGZ)
 set(CPACK_PACKAGE_VENDOR "The flb-output-split authors")
 set(CPACK_PACKAGE_CONTACT "${CPACK_PACKAGE_VENDOR}")

@@ -28,8 +28,8 @@ def products(origin: str, tmp_path_factory: pytest.TempPathFactory) -> Path:
     work, folder = tmp_path_factory.mktemp("work"), tmp_path_factory.mktemp("products")
     run("git", "clone", origin, work / "source")
     cmake_build(work / "source", work / "build", "-DCMAKE_INSTALL_LIBDIR=lib")
-    run("cmake", "--install", work / "build", "--prefix", work / "prefix")
     run("cmake", "--build", work / "build", "--target", "kit")
+    run("cmake", "--install", work / "build", "--prefix", work / "prefix")
     (kit,) = work.glob("build/flb-output-split-kit-*.tar.gz")
     run(
         "tar", "--extract", "--file", kit, "--one-top-level=kit", "--strip-components=1", cwd=folder

@@ -70,3 +70,11 @@ def test_another_processor_is_refused_by_name(kit: Path, consumer: Path) -> None
     done = subprocess.run(["cmake", ".", *options], cwd=consumer, capture_output=True, text=True)
     assert done.returncode != 0
     assert f"kit is for {os.uname().machine}" in done.stderr
+
+
+def test_names_the_licences_of_what_is_compiled_in(kit: Path) -> None:
+    notices = (kit / "THIRD-PARTY-NOTICES").read_text()
+    crates = set(re.findall(r"^======== (\S+) v", notices, re.MULTILINE))
+    assert crates >= {"jiter", "libdeflate-sys", "zlib-rs", "walkdir"}
+    assert not crates & {"cbindgen", "prost", "flb-pubsub"}
+    assert "Eric Biggers" in notices

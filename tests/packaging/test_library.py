@@ -35,6 +35,7 @@ FILES = {
     "lib/libflb_output_split.so",
     f"lib/{SONAME}",
     "lib/pkgconfig/flb_output_split.pc",
+    "share/doc/flb-output-split/THIRD-PARTY-NOTICES",
     "share/doc/flb-output-split/copyright",
 }
 
