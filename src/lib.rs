@@ -103,6 +103,7 @@ pub use verdict::{Answer, Cause, Exception, Exceptions, Fault, FlushResult, Stat
 #[doc(hidden)]
 pub mod internal {
     pub use crate::chunk::next_record;
+    pub use crate::destinations::values::{switch, unquoted};
     pub use crate::guard::guard;
     pub use crate::msgpack::{MAX_NESTING, Reader, Token};
     pub use crate::protobuf::{Fields, Malformed, Value};

@@ -16,6 +16,7 @@ pub mod config;
 pub mod ffi;
 mod google;
 pub mod host;
+mod json;
 mod msgpack;
 pub mod publish;
 pub mod subscribe;

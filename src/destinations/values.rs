@@ -24,6 +24,7 @@ pub fn is_one_of(value: &str, words: &[&str]) -> bool {
     words.iter().any(|word| value.eq_ignore_ascii_case(word))
 }
 
+/// Reads a boolean as Fluent Bit spells it.
 pub fn switch(value: &str) -> Result<bool, InvalidValue> {
     let on = is_one_of(value, &["on", "true", "yes"]);
     (on || is_one_of(value, &["off", "false", "no"]))
@@ -59,9 +60,6 @@ pub fn reply(value: &str) -> Result<(Status, &str), InvalidValue> {
     let grpc = value.split_at_checked(4).filter(|(word, _)| word.eq_ignore_ascii_case("grpc"));
     let value = grpc.map_or(value, |(_, rest)| rest.trim_start_matches([' ', '\t', ':', '-']));
     let (status, text) = value.split_once(char::is_whitespace).unwrap_or((value, ""));
-    let text = text.trim_start();
-    let unquoted =
-        ['"', '\''].into_iter().find_map(|quote| text.strip_prefix(quote)?.strip_suffix(quote));
     let status = match (grpc, status.parse()) {
         (None, Ok(status @ 400..=599)) => Status::Http(status),
         (Some(_), Ok(status @ 1..=16)) => Status::Grpc(status),
@@ -69,5 +67,11 @@ pub fn reply(value: &str) -> Result<(Status, &str), InvalidValue> {
             takes: c"an HTTP status from 400 to 599, or grpc and a status from 1 to 16, then a text that the reply contains, such as: 400 body too big",
         }),
     };
-    Ok((status, unquoted.unwrap_or(text)))
+    Ok((status, unquoted(text.trim_start())))
+}
+
+/// Takes the quotes off a value, which Fluent Bit's classic syntax leaves on.
+pub fn unquoted(value: &str) -> &str {
+    let within = |quote| value.strip_prefix(quote)?.strip_suffix(quote);
+    ['"', '\''].into_iter().find_map(within).unwrap_or(value)
 }

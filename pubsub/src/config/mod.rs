@@ -7,20 +7,10 @@ pub mod variables;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use flb_output_split::internal::parse_size;
+use flb_output_split::internal::{parse_size, switch, unquoted};
 
 /// Why a plugin cannot start, worded for its user.
 pub type Error = String;
-
-const QUOTES: [char; 2] = ['"', '\''];
-
-/// Fluentd takes the quotes off a value, but Fluent Bit's classic syntax leaves them on.
-fn unquoted(value: &str) -> &str {
-    QUOTES
-        .iter()
-        .find_map(|quote| value.strip_prefix(*quote)?.strip_suffix(*quote))
-        .unwrap_or(value)
-}
 
 /// The keys of one plugin instance, and the environment that it starts in.
 pub struct Settings {
@@ -69,11 +59,7 @@ impl Settings {
     }
 
     fn flag(&self, name: &str, default: bool) -> Result<bool, Error> {
-        self.parsed(name, default, "true or false", |value| match value {
-            "true" | "on" | "yes" => Some(true),
-            "false" | "off" | "no" => Some(false),
-            _ => None,
-        })
+        self.parsed(name, default, "true or false", |value| switch(value).ok())
     }
 
     /// One of `choices`, of which the first is the default.
@@ -134,7 +120,7 @@ impl Settings {
                 })?
             } else {
                 let items = value.split([',', ' ', '\t']);
-                items.map(|item| item.trim_matches(QUOTES).to_owned()).collect()
+                items.map(|item| item.trim_matches(['"', '\'']).to_owned()).collect()
             };
             for item in items {
                 if !item.is_empty() && !names.contains(&item) {

@@ -2,8 +2,8 @@
 
 use base64::Engine;
 
-use super::json;
 use super::message::Attributes;
+use crate::json;
 use crate::wire;
 
 const END: &[u8] = b"]}";

@@ -1,8 +1,8 @@
 //! One record as the data and attributes of a message.
 
-use super::json::{self, Transcoder};
 use crate::config::output::Config;
 use crate::google::limits;
+use crate::json::{self, Transcoder};
 use crate::time::{self, Time};
 use crate::wire;
 use flb_output_split::internal::Reader;

@@ -8,7 +8,6 @@ mod attempt;
 mod backlog;
 mod batch;
 mod envelope;
-mod json;
 mod message;
 pub(crate) mod template;
 

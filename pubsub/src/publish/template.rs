@@ -6,7 +6,7 @@ use std::fmt::Write;
 
 use chrono::{DateTime, Datelike, Timelike};
 
-use super::json;
+use crate::json;
 use crate::time::Time;
 use flb_output_split::internal::Reader;
 

@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::json;
+
 /// A Pub/Sub message.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -58,17 +60,8 @@ pub(crate) fn notice_request(ack_ids: &[&str], deadline: Option<u32>) -> Vec<u8>
     let mut body = Vec::with_capacity(ack_ids.iter().map(|id| id.len() + 3).sum::<usize>() + 64);
     body.extend_from_slice(br#"{"ackIds":["#);
     for id in ack_ids {
-        if !body.ends_with(b"[") {
-            body.push(b',');
-        }
-        // Ids are long, and `serde_json` looks for escapes a byte at a time. A fold does not.
-        if id.bytes().fold(true, |plain, c| plain & (c >= b' ') & (c != b'"') & (c != b'\\')) {
-            body.push(b'"');
-            body.extend_from_slice(id.as_bytes());
-            body.push(b'"');
-        } else {
-            let _ = serde_json::to_writer(&mut body, id);
-        }
+        json::separate(&mut body);
+        json::write_text(&mut body, id.as_bytes());
     }
     body.push(b']');
     if let Some(seconds) = deadline {

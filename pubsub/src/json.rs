@@ -46,7 +46,7 @@ pub fn scalar_text(mut value: Reader<'_>) -> Option<Cow<'_, str>> {
 
 /// Appends a string, with U+FFFD in place of bytes that are not UTF-8.
 #[inline]
-fn write_text(out: &mut Vec<u8>, text: &[u8]) {
+pub fn write_text(out: &mut Vec<u8>, text: &[u8]) {
     // As any other growth of `out` would. `None` would have the record dropped as malformed.
     if write_string(text, out).is_err() {
         handle_alloc_error(Layout::for_value(text));
