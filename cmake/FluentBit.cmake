@@ -126,7 +126,9 @@ function(flb_output_split_attach)
   flb_output_split_redirect(flb_engine.c
     flb_task_retry_create=${FLB_OUTPUT_SPLIT_ENGINE_HOOKS}_task_retry_create
     flb_task_retry_clean=${FLB_OUTPUT_SPLIT_ENGINE_HOOKS}_task_retry_clean)
-  flb_output_split_redirect(flb_http_client.c flb_upstream_conn_get=flb_split_conn_get)
+  flb_output_split_redirect(flb_http_client.c
+    flb_upstream_conn_get=flb_split_conn_get
+    flb_io_net_write=flb_split_net_write)
   flb_output_split_redirect(flb_reload.c flb_config_load_config_format=flb_split_config_load)
   set_property(SOURCE "${PROJECT_SOURCE_DIR}/src/fluent-bit.c" TARGET_DIRECTORY fluent-bit-static
     APPEND PROPERTY COMPILE_DEFINITIONS flb_config_load_config_format=flb_split_config_load)

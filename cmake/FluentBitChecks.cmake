@@ -46,13 +46,15 @@ function(flb_output_split_check_host)
     "whether a request was begun" "header_len++" "flb_io_net_write(")
   _flb_output_split_require_order(flb_http_client.c flb_http_do_request
     "whether a request was uploaded whole" "flb_io_net_write(" "ts_start =")
+  _flb_output_split_require_order(flb_http_client.c flb_http_do_request
+    "a request's head from its body" "c->header_buf, c->header_len," "c->body_buf, c->body_len,")
   _flb_output_split_require_order(flb_upstream.c flb_upstream_conn_release
     "whether a connection is reused" "ka_count++")
 
-  set(hooks hook_gzip_compress hook_zstd_compress hook_snappy_compress encode_records
-    encode_raw_to_json)
+  set(hooks hook_gzip_compress hook_zstd_compress hook_snappy_compress hook_mp_count
+    encode_records encode_raw_to_json)
   if(FLB_VERSION_MAJOR LESS 5)
-    list(APPEND hooks hook_mp_count hook_unpack_next)
+    list(APPEND hooks hook_unpack_next)
   endif()
   flb_output_split_chosen_outputs(outputs)
   foreach(name IN LISTS outputs)

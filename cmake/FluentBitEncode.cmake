@@ -2,7 +2,8 @@
 
 function(flb_output_split_add_encoder)
   set(dir "${FLB_OUTPUT_SPLIT_ROOT}/fluent-bit/encode")
-  flb_output_split_add_sources("${dir}/calendar.c" "${dir}/encoder.c" "${dir}/functions.c")
+  flb_output_split_add_sources(
+    "${dir}/calendar.c" "${dir}/encoder.c" "${dir}/functions.c" "${dir}/print.c")
 
   # Some start a buffer for each record, and glibc keeps blocks of up to this size at hand.
   foreach(name IN LISTS ARGN)

@@ -14,5 +14,8 @@ function(flb_output_split_add_signals)
     target_include_directories(flb-plugin-out_influxdb PRIVATE "${influxdb}")
     set_property(SOURCE "${influxdb}/influxdb.c" TARGET_DIRECTORY flb-plugin-out_influxdb
       APPEND PROPERTY COMPILE_DEFINITIONS FLB_SPLIT_INFLUXDB_FORMATTER)
+    # Its body goes straight to the HTTP client, so it would compress an empty one.
+    flb_output_split_require_hooks(flb-plugin-out_influxdb ""
+      flb_split_hook_lines_client "!flb_split_hook_[a-z]+_compress")
   endif()
 endfunction()

@@ -165,6 +165,12 @@
 #define FLB_OUTPUT_SPLIT_RESUME_UNNAMED 8
 
 /**
+ * Flag: a reply that denies access, such as a 401, 403 or 404, is always a passing fault. This
+ * suits records that their source keeps until they are delivered.
+ */
+#define FLB_OUTPUT_SPLIT_RETRY_DENIALS 16
+
+/**
  * The version of this header, as 10000 * major + 100 * minor + patch.
  */
 #define FLB_OUTPUT_SPLIT_VERSION 200

@@ -42,6 +42,9 @@ pub struct Options<'a> {
     pub closing: bool,
     /// Whether a chunk with no `chunk_id` is known by its tag and bytes instead.
     pub resume_unnamed: bool,
+    /// Whether a reply that denies access, such as a 401, 403 or 404, is always a passing fault. This
+    /// suits records that their source keeps until they are delivered.
+    pub retry_denials: bool,
     /// The journal and dead letters, which only this project's own glue has.
     #[doc(hidden)]
     pub keeper: Option<&'a dyn Keeper>,
@@ -69,6 +72,7 @@ impl Options<'_> {
         max_attempts: 0,
         closing: false,
         resume_unnamed: false,
+        retry_denials: false,
         keeper: None,
     };
 }

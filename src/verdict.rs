@@ -121,6 +121,9 @@ pub struct Exceptions {
     pub(crate) reasons: Vec<(String, usize)>,
     /// Whether the reply itself says so, whatever the plugin makes of it.
     pub(crate) certain: bool,
+    /// Whether those that may be taken later were only turned away for the sake of the rejected
+    /// ones, so that there is nothing to wait for.
+    pub(crate) spoiled: bool,
 }
 
 impl Verdict {
@@ -160,6 +163,13 @@ impl Fault {
     /// A fault of which no more is known than this.
     pub const fn new(cause: Cause, fatal: bool) -> Self {
         Self { cause, fatal, limit: None, retry_after: None, reused: false, status: None }
+    }
+
+    /// Whether it may be about who is asking, or where.
+    pub(crate) fn is_denial(&self) -> bool {
+        self.cause == Cause::Denied
+            || (self.cause == Cause::Refused
+                && matches!(self.status, Some(Status::Http(403) | Status::Grpc(7))))
     }
 }
 

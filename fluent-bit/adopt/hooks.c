@@ -89,6 +89,21 @@ int flb_split_hook_http_do_if_rows(struct flb_http_client *c, size_t *bytes)
                                         : flb_http_do(c, bytes);
 }
 
+int flb_split_hook_mp_count(const void *data, size_t bytes)
+{
+    struct flb_split_call *call = flb_split_call_current();
+
+    if (call && data == call->range.data && bytes == call->range.size) {
+        return call->range.total_events;
+    }
+
+#if FLB_VERSION_MAJOR >= 5
+    return flb_mp_count_log_records(data, bytes);
+#else
+    return flb_mp_count(data, bytes);
+#endif
+}
+
 #if FLB_VERSION_MAJOR >= 5
 int flb_split_hook_http_do_with_oauth2(struct flb_http_client *c, size_t *bytes,
                                        struct flb_oauth2 *oauth2)
@@ -99,14 +114,6 @@ int flb_split_hook_http_do_with_oauth2(struct flb_http_client *c, size_t *bytes,
                 : flb_http_do_with_oauth2(c, bytes, oauth2);
 }
 #else
-int flb_split_hook_mp_count(const void *data, size_t bytes)
-{
-    struct flb_split_call *call = flb_split_call_current();
-
-    return call && data == call->range.data ? (int) call->range.total_events
-                                            : flb_mp_count(data, bytes);
-}
-
 msgpack_unpack_return flb_split_hook_unpack_next(msgpack_unpacked *result,
                                                  const char *data, size_t size,
                                                  size_t *offset)

@@ -32,13 +32,13 @@ __typeof__(flb_gzip_compress) flb_split_hook_gzip_compress;
 __typeof__(flb_snappy_compress) flb_split_hook_snappy_compress;
 __typeof__(flb_zstd_compress) flb_split_hook_zstd_compress;
 __typeof__(flb_log_event_decoder_next) flb_split_hook_decoder_next;
+__typeof__(flb_mp_count) flb_split_hook_mp_count;
 __typeof__(msgpack_pack_array) flb_split_hook_pack_array;
 __typeof__(flb_msgpack_raw_to_json_sds) flb_split_hook_raw_to_json;
 
 #if FLB_VERSION_MAJOR >= 5
 __typeof__(flb_http_do_with_oauth2) flb_split_hook_http_do_with_oauth2;
 #else
-__typeof__(flb_mp_count) flb_split_hook_mp_count;
 __typeof__(msgpack_unpack_next) flb_split_hook_unpack_next;
 #endif
 

@@ -63,8 +63,10 @@
 #define flb_msgpack_raw_to_json_sds      flb_split_hook_raw_to_json
 #endif
 
-/* Before v5.0, plugins take group markers for records. */
-#if FLB_VERSION_MAJOR < 5
+/* The records are counted already. Before v5.0, plugins take group markers for records. */
+#if FLB_VERSION_MAJOR >= 5
+#define flb_mp_count_log_records         flb_split_hook_mp_count
+#else
 #define flb_mp_count                     flb_split_hook_mp_count
 #ifdef FLB_SPLIT_PLUGIN_azure_logs_ingestion
 #undef msgpack_unpack_next

@@ -27,6 +27,16 @@
 #define FLB_OUTPUT_SPLIT_GLUE_SAMPLE_DECODER 2
 
 /**
+ * Awaited: that another flush finds out what the destination takes.
+ */
+#define FLB_OUTPUT_SPLIT_GLUE_AWAIT_LIMIT 0
+
+/**
+ * Awaited: that a connection is free.
+ */
+#define FLB_OUTPUT_SPLIT_GLUE_AWAIT_CONNECTION 1
+
+/**
  * Format: spans in OTLP.
  */
 #define FLB_OUTPUT_SPLIT_GLUE_OTLP_TRACES 1
@@ -83,6 +93,14 @@ struct flb_output_split_glue_heard {
      * Whether a failure is ours to deal with, so that the plugin is not to report it.
      */
     bool is_ours;
+    /**
+     * Whether its connection is not to be used again.
+     */
+    bool closes;
+    /**
+     * Whether the idle connections are not to be used either.
+     */
+    bool closes_idle;
     /**
      * A short reply that says the same to the plugin, or NULL.
      */
@@ -150,6 +168,7 @@ struct flb_output_split_glue_situation {
     int max_worker_connections;
     bool is_shutting_down;
     bool is_on_disk;
+    bool is_redeliverable;
     bool is_synchronous;
 };
 
@@ -160,6 +179,15 @@ struct flb_output_split_glue_counts {
     size_t of_result;
     size_t sent;
     size_t dropped;
+};
+
+/**
+ * Take the next of `arguments` as a string, and as an `unsigned long`.
+ */
+struct flb_output_split_glue_arguments {
+    const char *(*text)(void *arguments);
+    uint64_t (*number)(void *arguments);
+    void *arguments;
 };
 
 /**
@@ -287,13 +315,6 @@ int flb_output_split_glue_json_object(const void *object,
 int flb_output_split_glue_pack_object(const void *object, struct flb_output_split_buffer *buffer);
 
 /**
- * The number of records in a chunk, or -1 if anything in it is malformed.
- */
-int flb_output_split_glue_count(const char *data,
-                                size_t size,
-                                const struct flb_output_split_json_options *opts);
-
-/**
  * Unpacks the value that `data` starts with as `msgpack_unpack_next` would, and returns its size.
  * It asks for about `batch` bytes at a time. 0 means that it is malformed or there is no memory.
  */
@@ -340,6 +361,19 @@ int flb_output_split_glue_retry_all(int result, struct flb_output_split_stats *s
  * Whether a request that took these nanoseconds, and as many of its thread's CPU, was `near`.
  */
 bool flb_output_split_glue_is_near(uint64_t elapsed, uint64_t cpu);
+
+/**
+ * Returns the milliseconds to sleep next and adds them to `slept_ms`, or 0 to wait no longer.
+ */
+int flb_output_split_glue_nap(int awaited, uint32_t *slept_ms);
+
+/**
+ * As `vsnprintf`, or returns -1 and writes nothing if that has to do it.
+ */
+int flb_output_split_glue_print(char *text,
+                                size_t room,
+                                const char *format,
+                                const struct flb_output_split_glue_arguments *arguments);
 
 /**
  * Forgets what was read from the reply to `body`, so that only the plugin's outcome counts. This

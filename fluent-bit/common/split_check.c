@@ -14,6 +14,15 @@
 
 __typeof__(flb_config_load_config_format) flb_split_config_load;
 
+int flb_split_encoder_is_wanted(struct flb_output_instance *ins)
+{
+    const char *value = flb_output_get_property(FLB_SPLIT_ENCODER_KEY, ins);
+    int wanted = value ? flb_utils_bool(value) : FLB_TRUE;
+
+    return wanted == -1 ? flb_split_key_refuse(ins, FLB_SPLIT_ENCODER_KEY, value, "on or off")
+                        : wanted;
+}
+
 static int has_key(struct flb_output_plugin *plugin, const char *name)
 {
     struct flb_config_map *key = plugin->config_map;
@@ -29,18 +38,14 @@ static int check(struct flb_output_instance *ins)
 {
     int ret = 0;
     struct flb_output_split_destination *destination;
-    const char *encoding = flb_output_get_property(FLB_SPLIT_ENCODER_KEY, ins);
 
     destination = flb_output_split_destination_create(ins->p->name);
     if (destination) {
         ret = flb_split_keys_read(ins, destination);
         flb_output_split_destination_destroy(destination);
     }
-    if (ret == 0 && encoding && flb_utils_bool(encoding) == -1) {
-        ret = flb_split_key_refuse(ins, FLB_SPLIT_ENCODER_KEY, encoding, "on or off");
-    }
 
-    return ret;
+    return ret == 0 && flb_split_encoder_is_wanted(ins) != -1 ? 0 : -1;
 }
 
 int flb_split_config_load(struct flb_config *config, struct flb_cf *cf)

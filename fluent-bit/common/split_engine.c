@@ -56,8 +56,10 @@ static void count(struct flb_split_flush *flush)
 
 static void finish(struct flb_split_flush *flush)
 {
-    if (flush) {
+    if (flush && flush->uncounted_sent + flush->uncounted_dropped > 0) {
         count(flush);
+    }
+    if (flush) {
         flb_split_flush_destroy(flush);
     }
 }
@@ -68,8 +70,8 @@ static struct flb_split_flush *flush_get(struct flb_task *task,
     return flb_split_flush_find(ins, ((struct flb_input_chunk *) task->ic)->chunk);
 }
 
-static struct flb_task_retry *retry_get(struct flb_task *task,
-                                        struct flb_output_instance *ins)
+struct flb_task_retry *flb_split_retry_get(struct flb_task *task,
+                                           struct flb_output_instance *ins)
 {
     struct mk_list *head;
     struct flb_task_retry *retry;
@@ -88,7 +90,7 @@ struct flb_task_retry *flb_split_task_retry_create(struct flb_task *task,
                                                    struct flb_output_instance *ins)
 {
     int attempts = -1;
-    struct flb_task_retry *retry = retry_get(task, ins);
+    struct flb_task_retry *retry = flb_split_retry_get(task, ins);
     struct flb_split_flush *flush = flush_get(task, ins);
 
     retry_after = flush ? flush->stats.retry_after : 0;

@@ -2,6 +2,7 @@
 
 #include <fluent-bit/flb_output_plugin.h>
 #include <fluent-bit/flb_hash_table.h>
+#include <fluent-bit/flb_io.h>
 #include <fluent-bit/flb_upstream.h>
 #include <fluent-bit/flb_version.h>
 
@@ -11,16 +12,53 @@
 /* A reply may grow to this, whatever buffer_size is: 350,000 items of a bulk reply. */
 #define MAX_REPLY_SIZE  (64 * 1024 * 1024)
 
+/* Up to this size, copying a body costs less than a packet of its own. */
+#define SMALL_BODY      (32 * 1024)
+
 #define RETRY_AFTER     "\r\nRetry-After:"
 
+__typeof__(flb_io_net_write) flb_split_net_write;
+
 /* Lets the lane be unwound if it is abandoned in this exchange. */
-static void wait_on(struct flb_connection *connection)
+static void wait_on(struct flb_connection *connection, struct flb_http_client *c)
 {
     struct flb_split_lane *lane = flb_split_lane_current();
 
     if (lane) {
         lane->connection = connection;
+        lane->client = c && c->body_len > 0 && c->body_len <= SMALL_BODY ? c : NULL;
     }
+}
+
+/* flb_http_client.c calls this for a request's head, and then for its body. */
+int flb_split_net_write(struct flb_connection *connection, const void *data,
+                        size_t size, size_t *written)
+{
+    int ret;
+    char *whole;
+    struct flb_split_lane *lane = flb_split_lane_current();
+    struct flb_http_client *c = lane ? lane->client : NULL;
+
+    if (!c || connection != c->u_conn) {
+        return flb_io_net_write(connection, data, size, written);
+    }
+    if (data == c->body_buf) {
+        *written = size;
+        return size;
+    }
+
+    whole = data == c->header_buf ? flb_malloc(size + c->body_len) : NULL;
+    if (!whole) {
+        lane->client = NULL;
+        return flb_io_net_write(connection, data, size, written);
+    }
+    memcpy(whole, data, size);
+    memcpy(whole + size, c->body_buf, c->body_len);
+    ret = flb_io_net_write(connection, whole, size + c->body_len, written);
+    flb_free(whole);
+    *written = size;
+
+    return ret;
 }
 
 static void note_break(struct flb_output_split_reply *reply,
@@ -36,7 +74,6 @@ static void note_break(struct flb_output_split_reply *reply,
     }
 }
 
-/* Connections go stale together, so the next request gets a new one. */
 static void close_idle(struct flb_upstream *u)
 {
     struct flb_connection *connection;
@@ -57,17 +94,10 @@ static void hear(struct flb_split *split, struct flb_connection *connection,
 
     *heard = flb_output_split_glue_hear(split->destination, reply, body,
                                         lane && lane->request->inquiry);
-    if (!connection) {
-        return;
-    }
-
-    /* The server may have left some of the upload unread, or we some of its reply. */
-    if (reply->flags & FLB_OUTPUT_SPLIT_REPLY_INCOMPLETE ||
-        heard->classified == FLB_OUTPUT_SPLIT_TOO_LARGE) {
+    if (connection && heard->closes) {
         flb_upstream_conn_recycle(connection, FLB_FALSE);
     }
-    if (reply->flags & FLB_OUTPUT_SPLIT_REPLY_REUSED && reply->status == 0 &&
-        !flb_split_is_stopping(split)) {
+    if (connection && heard->closes_idle && !flb_split_is_stopping(split)) {
         close_idle(connection->upstream);
     }
 }
@@ -108,7 +138,7 @@ int flb_split_http_exchange(struct flb_split *split, struct flb_http_client *c,
         flb_http_buffer_size(c, MAX_REPLY_SIZE);
     }
 
-    wait_on(c->u_conn);
+    wait_on(c->u_conn, c);
 #if FLB_VERSION_MAJOR >= 5
     ret = flb_http_do_with_oauth2(c, bytes, oauth2);
 #else
@@ -131,7 +161,7 @@ int flb_split_http_exchange(struct flb_split *split, struct flb_http_client *c,
             flb_http_get_response_data(c, 0);
         }
     }
-    wait_on(NULL);
+    wait_on(NULL, NULL);
 
     reply.status = c->resp.status;
     if (ret == 0) {
@@ -197,7 +227,7 @@ struct flb_http_response *flb_split_http_execute(struct flb_split *split,
     struct flb_http_client_session *session = request->stream->parent;
     struct flb_output_split_reply reply = {0};
 
-    wait_on(session->connection);
+    wait_on(session->connection, NULL);
     result = flb_http_client_request_execute(request);
 
     if (!result && session->connection) {
@@ -213,7 +243,7 @@ struct flb_http_response *flb_split_http_execute(struct flb_split *split,
             flb_http_client_request_execute(request);
         }
     }
-    wait_on(NULL);
+    wait_on(NULL, NULL);
 
     reply.status = response->status;
     reply.retry_after = field(response, "retry-after", &reply.retry_after_size);

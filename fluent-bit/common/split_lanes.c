@@ -21,15 +21,18 @@
 /* A chunk below this takes too little CPU for a system call to be worth measuring it. */
 #define SMALL_CHUNK              (128 * 1024)
 
-#define CONNECTION_POLL_MS       5
-#define MAX_CONNECTION_WAIT_MS   60000
+/* The lanes that a thread keeps between flushes. A new stack costs more than a small chunk. */
+#define MAX_SPARES               32
 
 /* This thread's lanes. The one that ran last is first. */
 static __thread struct flb_split_lane *lanes;
 
-/* Each thread keeps one lane between flushes, as a new stack costs more than a small chunk. */
-static pthread_key_t spare;
-static pthread_once_t spare_once = PTHREAD_ONCE_INIT;
+static __thread struct flb_split_lane *spares[MAX_SPARES];
+static __thread int spare_count;
+
+/* Frees the spares of a thread that ends. */
+static pthread_key_t spares_key;
+static pthread_once_t spares_once = PTHREAD_ONCE_INIT;
 
 static void link_first(struct flb_split_lane *lane)
 {
@@ -66,7 +69,7 @@ struct flb_split_lane *flb_split_lane_current(void)
     return lane;
 }
 
-static uint64_t nanoseconds(clockid_t clock)
+uint64_t flb_split_nanoseconds(clockid_t clock)
 {
     struct timespec now;
 
@@ -86,14 +89,14 @@ static void lane_main(void)
     while (FLB_TRUE) {
         flush = lane->flush;
         is_small = flush->event_chunk->size < SMALL_CHUNK;
-        start = nanoseconds(CLOCK_MONOTONIC);
-        cpu = is_small ? 0 : nanoseconds(CLOCK_THREAD_CPUTIME_ID);
+        start = flb_split_nanoseconds(CLOCK_MONOTONIC);
+        cpu = is_small ? 0 : flb_split_nanoseconds(CLOCK_THREAD_CPUTIME_ID);
 
         lane->outcome = flush->request_cb(flush->request_context, lane->request);
 
-        cpu = is_small ? 0 : nanoseconds(CLOCK_THREAD_CPUTIME_ID) - cpu;
+        cpu = is_small ? 0 : flb_split_nanoseconds(CLOCK_THREAD_CPUTIME_ID) - cpu;
         lane->request->near = flb_output_split_glue_is_near(
-                                  nanoseconds(CLOCK_MONOTONIC) - start, cpu);
+                                  flb_split_nanoseconds(CLOCK_MONOTONIC) - start, cpu);
         lane->is_done = FLB_TRUE;
 
         if (flush->is_waiting && !lane->is_abandoned) {
@@ -108,17 +111,32 @@ static void lane_main(void)
     }
 }
 
-static void lane_destroy(void *data)
+static void lane_destroy(struct flb_split_lane *lane)
 {
-    struct flb_split_lane *lane = data;
-
     flb_coro_destroy(lane->coro);
     flb_free(lane);
 }
 
-static void spare_init(void)
+static void spares_destroy(void *unused)
 {
-    pthread_key_create(&spare, lane_destroy);
+    while (spare_count > 0) {
+        lane_destroy(spares[--spare_count]);
+    }
+}
+
+static void spares_init(void)
+{
+    pthread_key_create(&spares_key, spares_destroy);
+}
+
+static void lane_retire(struct flb_split_lane *lane)
+{
+    pthread_once(&spares_once, spares_init);
+    if (lane->request || spare_count == MAX_SPARES || pthread_setspecific(spares_key, spares)) {
+        lane_destroy(lane);
+        return;
+    }
+    spares[spare_count++] = lane;
 }
 
 static struct flb_split_lane *lane_create(struct flb_config *config)
@@ -149,10 +167,8 @@ static struct flb_split_lane *lane_add(struct flb_split_flush *flush)
 {
     struct flb_split_lane *lane;
 
-    pthread_once(&spare_once, spare_init);
-    lane = pthread_getspecific(spare);
-    pthread_setspecific(spare, NULL);
-    if (!lane && (lane = lane_create(flush->split->ins->config)) == NULL) {
+    lane = spare_count > 0 ? spares[--spare_count] : lane_create(flush->split->ins->config);
+    if (!lane) {
         return NULL;
     }
 
@@ -281,9 +297,7 @@ void flb_split_lanes_destroy(struct flb_split_flush *flush)
             unwind(lane);
         }
         unlink_by_thread(lane->coro->callee);
-        if (lane->request || pthread_getspecific(spare) || pthread_setspecific(spare, lane)) {
-            lane_destroy(lane);
-        }
+        lane_retire(lane);
     }
     flb_coro_set(current);
 
@@ -312,6 +326,13 @@ int flb_split_sleep(int ms)
     return 0;
 }
 
+int flb_split_nap(int awaited, uint32_t *slept_ms)
+{
+    int ms = flb_output_split_glue_nap(awaited, slept_ms);
+
+    return ms > 0 && flb_split_sleep(ms) == 0;
+}
+
 /* A closed connection counts against the limit until the event loop has freed it. */
 static int is_full(struct flb_upstream *u)
 {
@@ -325,17 +346,16 @@ static int is_full(struct flb_upstream *u)
 
 struct flb_connection *flb_split_conn_get(struct flb_upstream *u)
 {
-    int ret = 0;
-    int waited_ms = 0;
+    int may_wait = FLB_TRUE;
+    uint32_t slept_ms = 0;
     struct flb_split_lane *lane = flb_split_lane_current();
 
     /* A plugin that blocks may hold a lock that the other lanes need. */
-    while (lane && ret == 0 && flb_stream_is_async(&u->base) && is_full(u) &&
-           waited_ms < MAX_CONNECTION_WAIT_MS && !flb_split_is_stopping(lane->flush->split)) {
+    while (lane && may_wait && flb_stream_is_async(&u->base) && is_full(u) &&
+           !flb_split_is_stopping(lane->flush->split)) {
         lane->is_asleep = FLB_TRUE;
-        ret = flb_split_sleep(CONNECTION_POLL_MS);
+        may_wait = flb_split_nap(FLB_OUTPUT_SPLIT_GLUE_AWAIT_CONNECTION, &slept_ms);
         lane->is_asleep = FLB_FALSE;
-        waited_ms += CONNECTION_POLL_MS;
     }
 
     return lane && lane->is_abandoned ? NULL : flb_upstream_conn_get(u);

@@ -26,6 +26,7 @@ struct flb_split_lane {
     int is_abandoned;
     int is_asleep;
     struct flb_connection *connection;          /* that it is waiting on      */
+    struct flb_http_client *client;             /* if head and body go as one */
     void *data;                                 /* the request callback's own */
     struct flb_split_lane *next_of_flush;
     struct flb_split_lane *next_of_thread;
@@ -55,5 +56,10 @@ __typeof__(flb_upstream_conn_get) flb_split_conn_get;
 
 /* Suspends the current coroutine. flb_time_sleep() drops the part below a second. */
 int flb_split_sleep(int ms);
+
+/* Sleeps for as long as flb_output_split_glue_nap() says, and returns whether it did. */
+int flb_split_nap(int awaited, uint32_t *slept_ms);
+
+uint64_t flb_split_nanoseconds(clockid_t clock);
 
 #endif

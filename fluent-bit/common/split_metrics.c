@@ -28,15 +28,25 @@ static char *outcome_name(int outcome)
     return (size_t) outcome < OUTCOMES && outcomes[outcome] ? outcomes[outcome] : "error";
 }
 
-static struct cmt_counter *counter_create(struct cmt *cmt, char *name, char *help)
+static struct cmt_counter *counter_create(struct flb_output_instance *ins,
+                                          char *name, char *help)
 {
-    return cmt_counter_create(cmt, NAMESPACE, SUBSYSTEM, name, help,
-                              1, (char *[]) {"name"});
+    struct cmt_counter *counter = cmt_counter_create(ins->cmt, NAMESPACE, SUBSYSTEM, name,
+                                                     help, 1, (char *[]) {"name"});
+
+    if (counter) {
+        cmt_counter_set(counter, cfl_time_now(), 0,
+                        1, (char *[]) {(char *) flb_output_name(ins)});
+    }
+
+    return counter;
 }
 
 static void add(struct flb_split_metrics *m, struct cmt_counter *counter, size_t n)
 {
-    cmt_counter_add(counter, cfl_time_now(), n, 1, (char *[]) {m->name});
+    if (n > 0) {
+        cmt_counter_add(counter, cfl_time_now(), n, 1, (char *[]) {m->name});
+    }
 }
 
 static void add_requests(struct flb_split_metrics *m, char *outcome, size_t n)
@@ -53,23 +63,22 @@ int flb_split_metrics_init(struct flb_split_metrics *m, struct flb_output_instan
 {
     size_t i;
     struct cmt_histogram_buckets *buckets;
-    struct flb_output_split_stats no_stats = {0};
     struct flb_output_split_event no_limit = { .kind = FLB_OUTPUT_SPLIT_EVENT_LIMIT };
 
     m->requests = cmt_counter_create(ins->cmt, NAMESPACE, SUBSYSTEM, "requests_total",
                                      "Number of requests, by outcome.",
                                      2, (char *[]) {"name", "outcome"});
-    m->splits = counter_create(ins->cmt, "splits_total",
+    m->splits = counter_create(ins, "splits_total",
                                "Number of cuts made in chunks.");
-    m->oversized_records = counter_create(ins->cmt, "oversized_records_total",
+    m->oversized_records = counter_create(ins, "oversized_records_total",
                                "Number of records too large to be delivered.");
-    m->truncated_records = counter_create(ins->cmt, "truncated_records_total",
+    m->truncated_records = counter_create(ins, "truncated_records_total",
                                "Number of records delivered with a string shortened.");
-    m->resumed_records = counter_create(ins->cmt, "resumed_records_total",
+    m->resumed_records = counter_create(ins, "resumed_records_total",
                                "Number of settled records that a retry skipped.");
-    m->resent_records = counter_create(ins->cmt, "resent_records_total",
+    m->resent_records = counter_create(ins, "resent_records_total",
                                "Number of records that may have been delivered twice.");
-    m->wasted_bytes = counter_create(ins->cmt, "wasted_bytes_total",
+    m->wasted_bytes = counter_create(ins, "wasted_bytes_total",
                                "Number of bytes in requests that were not accepted.");
     m->limit = cmt_gauge_create(ins->cmt, NAMESPACE, SUBSYSTEM, "limit",
                                 "The learned limit on a request, or 0 for none.",
@@ -96,10 +105,7 @@ int flb_split_metrics_init(struct flb_split_metrics *m, struct flb_output_instan
     for (i = 0; i < OUTCOMES; i++) {
         add_requests(m, outcome_name(i), 0);
     }
-    add(m, m->oversized_records, 0);
-    add(m, m->wasted_bytes, 0);
     flb_split_metrics_event(m, &no_limit);
-    flb_split_metrics_flush(m, &no_stats);
 
     return cmt_histogram_set_default(m->request_size, cfl_time_now(),
                                      (uint64_t [9]) {0}, 0, 0, 1, (char *[]) {m->name});

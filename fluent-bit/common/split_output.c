@@ -3,16 +3,11 @@
 #include <fluent-bit/flb_output_plugin.h>
 #include <fluent-bit/flb_input_chunk.h>
 #include <fluent-bit/flb_kv.h>
-#include <fluent-bit/flb_version.h>
 
 #include "flb_output_split_glue.h"
 #include "split_output.h"
 #include "split_lanes.h"
 #include "../store/store.h"
-
-/* How long a flush waits for another to find out what the destination takes */
-#define WAIT_MS            10
-#define MAX_TOTAL_WAIT_MS  5000
 
 /* Guards the list of instances, and each one's list of flushes */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -45,10 +40,8 @@ static int cb_wait(void *data)
 {
     struct flb_split_flush *flush = data;
 
-    flush->waited_ms += WAIT_MS;
-
-    return flush->waited_ms <= MAX_TOTAL_WAIT_MS &&
-           !flush->split->ins->config->is_shutting_down && flb_split_sleep(WAIT_MS) == 0;
+    return !flush->split->ins->config->is_shutting_down &&
+           flb_split_nap(FLB_OUTPUT_SPLIT_GLUE_AWAIT_LIMIT, &flush->slept_ms);
 }
 
 int flb_split_key_refuse(struct flb_output_instance *ins, const char *key,
@@ -92,7 +85,7 @@ static int configure(struct flb_split *split)
         split->options.max_in_flight = 1;
         split->options.flags |= FLB_OUTPUT_SPLIT_NO_NARROWING;
     }
-    split->options.signed_seconds = FLB_VERSION_MAJOR * 100 + FLB_VERSION_MINOR < 501;
+    split->options.signed_seconds = FLB_SPLIT_SIGNED_SECONDS;
     split->options.event_cb = cb_event;
     split->options.wait_cb = cb_wait;
 
@@ -226,6 +219,23 @@ int flb_split_drain(struct flb_output_instance *ins)
     return split->is_draining;
 }
 
+/* Whether a chunk is Pub/Sub's, or an emitter's that may hold records from there */
+static int is_from_pubsub(struct flb_task *task)
+{
+    struct mk_list *head;
+    struct flb_input_instance *in;
+
+    mk_list_foreach(head, &task->config->inputs) {
+        in = mk_list_entry(head, struct flb_input_instance, _head);
+        if (strcmp(in->p->name, "gcloud_pubsub") == 0 &&
+            (in == task->i_ins || strcmp(task->i_ins->p->name, "emitter") == 0)) {
+            return FLB_TRUE;
+        }
+    }
+
+    return FLB_FALSE;
+}
+
 static void situate(struct flb_split_flush *flush)
 {
     struct flb_output_instance *ins = flush->split->ins;
@@ -234,6 +244,7 @@ static void situate(struct flb_split_flush *flush)
         .max_worker_connections = ins->net_setup.max_worker_connections,
         .is_shutting_down       = ins->config->is_shutting_down,
         .is_on_disk             = flb_split_is_on_disk(flush->task->ic),
+        .is_redeliverable       = is_from_pubsub(flush->task),
         .is_synchronous         = ins->flags & FLB_OUTPUT_SYNCHRONOUS
     };
 

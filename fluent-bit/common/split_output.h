@@ -20,9 +20,13 @@
 #define FLB_SPLIT_OUTPUT_H
 
 #include <fluent-bit/flb_output_plugin.h>
+#include <fluent-bit/flb_version.h>
 #include <flb_output_split.h>
 
 #include "split_metrics.h"
+
+/* Whether this Fluent Bit reads the seconds of a time as signed */
+#define FLB_SPLIT_SIGNED_SECONDS  (FLB_VERSION_MAJOR * 100 + FLB_VERSION_MINOR < 501)
 
 /* The library reads the values and knows the defaults, so all are strings. */
 #define FLB_SPLIT_KEY(name, flags, description)                                 \
@@ -81,7 +85,7 @@ struct flb_split_flush {
     void *chunk;                        /* the task's, as chunkio knows it   */
     struct flb_event_chunk *event_chunk;
     struct flb_output_flush *out_flush;
-    int waited_ms;
+    uint32_t slept_ms;
 
     /* for split_lanes.c */
     struct flb_output_split_flush *machine;
@@ -135,6 +139,10 @@ int flb_split_drain(struct flb_output_instance *ins);
 struct flb_split_flush *flb_split_flush_find(struct flb_output_instance *ins,
                                              void *chunk);
 void flb_split_flush_destroy(struct flb_split_flush *flush);
+
+/* For the engine: a task's retry for this output, or NULL. */
+struct flb_task_retry *flb_split_retry_get(struct flb_task *task,
+                                           struct flb_output_instance *ins);
 
 /* For the engine: flb_sched_request_create(), but no sooner than Retry-After asked. */
 int flb_split_schedule_retry(struct flb_config *config, void *data, int tries);

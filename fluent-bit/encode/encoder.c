@@ -1,14 +1,10 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
-#include <fluent-bit/flb_utils.h>
-
 #include "flb_output_split_glue.h"
 #include "split_output.h"
 #include "encoder.h"
 #include "functions.h"
 #include "pack.h"
-
-#define SIGNED_SECONDS  (FLB_VERSION_MAJOR * 100 + FLB_VERSION_MINOR < 501)
 
 static void pack_part(struct flb_split_encoder *encoder, msgpack_packer *packer,
                       msgpack_object *part, int escape_unicode)
@@ -92,22 +88,17 @@ int flb_split_encoder_create(struct flb_output_instance *ins,
                              struct flb_split_encoder **encoder)
 {
     int wanted;
-    const char *value;
     const char *differs;
     struct flb_split_encoder found;
 
     *encoder = NULL;
 
-    value = flb_output_get_property(FLB_SPLIT_ENCODER_KEY, ins);
-    wanted = value ? flb_utils_bool(value) : FLB_TRUE;
-    if (wanted == -1) {
-        return flb_split_key_refuse(ins, FLB_SPLIT_ENCODER_KEY, value, "on or off");
-    }
-    if (!wanted) {
-        return 0;
+    wanted = flb_split_encoder_is_wanted(ins);
+    if (wanted != FLB_TRUE) {
+        return wanted;
     }
 
-    differs = flb_output_split_glue_probe(cb_sample, SIGNED_SECONDS, &found.json);
+    differs = flb_output_split_glue_probe(cb_sample, FLB_SPLIT_SIGNED_SECONDS, &found.json);
     if (differs) {
         flb_plg_warn(ins, "[split] this Fluent Bit encodes %s in a way that we do not "
                      "know, so the output keeps Fluent Bit's slower encoders", differs);

@@ -21,6 +21,9 @@ struct flb_split_encoder {
     struct flb_output_split_gzip *gzip;
 };
 
+/* Reads the key. It logs a bad value, and returns -1. */
+int flb_split_encoder_is_wanted(struct flb_output_instance *ins);
+
 /*
  * Called after the plugin's own cb_init, unless splitting is off. Sets 'encoder'
  * to NULL if the output keeps the host's encoders.

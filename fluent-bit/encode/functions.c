@@ -2,6 +2,9 @@
 
 #include "functions.h"
 
+/* glibc keeps blocks of up to about 1 KiB at hand, and msgpack-c asks for 8. */
+#define SMALL_ZONE  960
+
 /* The library reads and writes these structs itself. */
 #define SAME_FIELD(name)                                                        \
     (offsetof(msgpack_sbuffer, name) == offsetof(struct flb_output_split_buffer, name))
@@ -127,6 +130,31 @@ static void *cb_zone(void *zone, size_t size)
     return msgpack_zone_malloc_no_align(zone, size);
 }
 
+/* Returns the size of the value that 'data' starts with, or 0 to leave it to the host. */
+static size_t unpack(msgpack_unpacked *result, const char *data, size_t size)
+{
+    return flb_output_split_glue_unpack(data, size, &result->data, cb_zone, result->zone,
+                                        result->zone->chunk_size);
+}
+
+msgpack_unpack_return flb_split_encode_unpack_next(struct flb_split_encoder *encoder,
+                                                   msgpack_unpacked *result,
+                                                   const char *data, size_t size,
+                                                   size_t *offset)
+{
+    size_t taken = 0;
+
+    if (encoder && offset && *offset < size) {
+        msgpack_unpacked_destroy(result);
+        result->zone = msgpack_zone_new(SMALL_ZONE);
+        taken = result->zone ? unpack(result, data + *offset, size - *offset) : 0;
+        *offset += taken;
+    }
+
+    return taken > 0 ? MSGPACK_UNPACK_SUCCESS
+                     : msgpack_unpack_next(result, data, size, offset);
+}
+
 /*
  * The host makes a new zone for each record, and we use its last one again.
  * It still reads the first record, group markers, and anything malformed.
@@ -148,9 +176,7 @@ int flb_split_encode_decoder_next(struct flb_split_encoder *encoder,
     start = decoder->offset;
     unpacked = &decoder->unpacked_event;
     msgpack_zone_clear(unpacked->zone);
-    size = flb_output_split_glue_unpack(decoder->buffer + start, decoder->length - start,
-                                        &unpacked->data, cb_zone, unpacked->zone,
-                                        unpacked->zone->chunk_size);
+    size = unpack(unpacked, decoder->buffer + start, decoder->length - start);
     if (size > 0) {
         decoder->previous_offset = start;
         decoder->offset = start + size;
@@ -168,16 +194,6 @@ int flb_split_encode_decoder_next(struct flb_split_encoder *encoder,
 
     return flb_log_event_decoder_next(decoder, event);
 }
-
-#if FLB_VERSION_MAJOR >= 5
-int flb_split_encode_count(struct flb_split_encoder *encoder,
-                           const void *data, size_t size)
-{
-    int count = encoder ? flb_output_split_glue_count(data, size, &encoder->json) : -1;
-
-    return count >= 0 ? count : flb_mp_count_log_records(data, size);
-}
-#endif
 
 /* With no keys to remove the host still clears a null table, which x86 is slow to do. */
 int flb_split_encode_keys_remove(struct flb_split_encoder *encoder,

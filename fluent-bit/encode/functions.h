@@ -14,7 +14,9 @@
 #include <fluent-bit/flb_log_event_decoder.h>
 #include <fluent-bit/flb_mp.h>
 #include <fluent-bit/flb_pack.h>
+#include <fluent-bit/flb_record_accessor.h>
 #include <fluent-bit/flb_version.h>
+#include <stdio.h>
 #include <time.h>
 
 #include "flb_output_split_glue.h"
@@ -45,14 +47,29 @@ int flb_split_encode_decoder_next(struct flb_split_encoder *encoder,
                                   struct flb_log_event_decoder *decoder,
                                   struct flb_log_event *event);
 
-/* flb_mp_count_log_records, which is new in v5.0 */
-int flb_split_encode_count(struct flb_split_encoder *encoder,
-                           const void *data, size_t size);
+/* msgpack_unpack_next */
+msgpack_unpack_return flb_split_encode_unpack_next(struct flb_split_encoder *encoder,
+                                                   msgpack_unpacked *result,
+                                                   const char *data, size_t size,
+                                                   size_t *offset);
 
 /* flb_mp_accessor_keys_remove */
 int flb_split_encode_keys_remove(struct flb_split_encoder *encoder,
                                  struct flb_mp_accessor *accessor, msgpack_object *map,
                                  void **out, size_t *out_size);
+
+/* flb_ra_get_value_object. Plugins look for a dozen keys in metadata that is mostly empty. */
+static inline struct flb_ra_value *flb_split_encode_get_value(struct flb_record_accessor *ra,
+                                                              msgpack_object map)
+{
+    return map.type == MSGPACK_OBJECT_MAP && map.via.map.size == 0
+           ? NULL : flb_ra_get_value_object(ra, map);
+}
+
+/* snprintf */
+__attribute__((format(printf, 4, 5)))
+int flb_split_encode_snprintf(struct flb_split_encoder *encoder, char *text,
+                              size_t room, const char *format, ...);
 
 /* gmtime_r */
 struct tm *flb_split_encode_gmtime(struct flb_split_encoder *encoder,

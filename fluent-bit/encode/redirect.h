@@ -19,11 +19,14 @@
 #define flb_msgpack_to_json_str(...)          FLB_SPLIT_ENCODE(to_json_str, __VA_ARGS__)
 #define flb_gzip_compress(...)                FLB_SPLIT_ENCODE(gzip, __VA_ARGS__)
 #define flb_log_event_decoder_next(...)       FLB_SPLIT_ENCODE(decoder_next, __VA_ARGS__)
-#define flb_mp_count_log_records(...)         FLB_SPLIT_ENCODE(count, __VA_ARGS__)
+#define msgpack_unpack_next(...)              FLB_SPLIT_ENCODE(unpack_next, __VA_ARGS__)
 #define flb_mp_accessor_keys_remove(...)      FLB_SPLIT_ENCODE(keys_remove, __VA_ARGS__)
 #define gmtime_r(...)                         FLB_SPLIT_ENCODE(gmtime, __VA_ARGS__)
 #define strftime(...)                         FLB_SPLIT_ENCODE(strftime, __VA_ARGS__)
+#undef snprintf
+#define snprintf(...)                         FLB_SPLIT_ENCODE(snprintf, __VA_ARGS__)
 
+#define flb_ra_get_value_object(...)          flb_split_encode_get_value(__VA_ARGS__)
 #define msgpack_pack_object(...)              flb_split_pack_object(__VA_ARGS__)
 #define msgpack_pack_str(...)                 flb_split_pack_str(__VA_ARGS__)
 #define msgpack_pack_str_body(...)            flb_split_pack_str_body(__VA_ARGS__)

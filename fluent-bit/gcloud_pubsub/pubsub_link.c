@@ -4,7 +4,6 @@
 #include <fluent-bit/flb_hash.h>
 #include <fluent-bit/flb_kv.h>
 #include <fluent-bit/flb_upstream.h>
-#include <fluent-bit/flb_version.h>
 #include <fluent-bit/tls/flb_tls.h>
 
 #include "pubsub_link.h"
@@ -141,7 +140,7 @@ struct flb_pubsub_host flb_pubsub_link_host(struct flb_pubsub_link *link)
 {
     return (struct flb_pubsub_host) {
         .ctx            = link,
-        .signed_seconds = FLB_VERSION_MAJOR * 100 + FLB_VERSION_MINOR < 501,
+        .signed_seconds = FLB_SPLIT_SIGNED_SECONDS,
         .open           = cb_open,
         .load_key       = cb_load_key,
         .sign           = cb_sign,

@@ -9,10 +9,11 @@
 #include <fluent-bit/flb_info.h>
 #include <fluent-bit/flb_scheduler.h>
 #include <fluent-bit/flb_version.h>
-#include <chunkio/chunkio.h>
 
 #include "pubsub_retry.h"
 #include "pubsub_watch.h"
+#include "split_output.h"
+#include "../store/store.h"
 
 /* With the default scheduler.base, a wait then grows to 80 seconds at most */
 #define MAX_DOUBLINGS  4
@@ -37,20 +38,6 @@ static bool has_default_limit(struct flb_output_instance *ins)
 #endif
 }
 
-static struct flb_task_retry *retry_of(struct flb_task *task,
-                                       struct flb_output_instance *ins)
-{
-    struct mk_list *head;
-
-    mk_list_foreach(head, &task->retries) {
-        if (mk_list_entry(head, struct flb_task_retry, _head)->o_ins == ins) {
-            return mk_list_entry(head, struct flb_task_retry, _head);
-        }
-    }
-
-    return NULL;
-}
-
 static void bring_forward(struct flb_config *config, void *data)
 {
     struct flb_task *task;
@@ -58,7 +45,7 @@ static void bring_forward(struct flb_config *config, void *data)
     struct flb_pubsub_retries *own = data;
 
     while ((task = flb_pubsub_next_due(own->publisher)) != NULL) {
-        retry = retry_of(task, own->ins);
+        retry = flb_split_retry_get(task, own->ins);
 
         /* One that is no longer scheduled has started by itself */
         if (retry && flb_sched_request_invalidate(config, retry) == 0 &&
@@ -130,7 +117,7 @@ static enum flb_pubsub_retry decide(struct flb_task *task, struct flb_output_ins
     struct flb_pubsub_setback setback;
 
     /* The store keeps such a chunk for the next start */
-    if (ins->config->is_shutting_down && cio_chunk_is_file(ic->chunk)) {
+    if (flb_split_can_be_left(task)) {
         return FLB_PUBSUB_RETRY_COUNTED;
     }
 
@@ -152,7 +139,7 @@ struct flb_task_retry *flb_pubsub_task_retry_create(struct flb_task *task,
                                                     struct flb_output_instance *ins)
 {
     enum flb_pubsub_retry decision = decide(task, ins);
-    struct flb_task_retry *retry = retry_of(task, ins);
+    struct flb_task_retry *retry = flb_split_retry_get(task, ins);
     int attempts = retry ? retry->attempts : 0;
 
     if (decision == FLB_PUBSUB_RETRY_COUNTED) {

@@ -202,7 +202,7 @@ cfl_sds_t flb_split_hook_encode_lines(struct cmt *cmt)
     cfl_sds_t text;
 
     if (sending()) {
-        return body_of(sending());
+        return cfl_sds_create("");
     }
 
     /* This plugin would send an empty body, but stops quietly at none. */
@@ -213,4 +213,17 @@ cfl_sds_t flb_split_hook_encode_lines(struct cmt *cmt)
     }
 
     return text;
+}
+
+struct flb_http_client *flb_split_hook_lines_client(struct flb_connection *connection,
+                                                    int method, const char *uri,
+                                                    const char *body, size_t size,
+                                                    const char *host, int port,
+                                                    const char *proxy, int flags)
+{
+    struct flb_split_call *call = sending();
+
+    return flb_http_client(connection, method, uri,
+                           call ? call->range.data : body, call ? call->range.size : size,
+                           host, port, proxy, flags);
 }

@@ -11,6 +11,7 @@
 #define FLB_SPLIT_CODEC_H
 
 #include <fluent-bit/flb_output_plugin.h>
+#include <fluent-bit/flb_http_client.h>
 #include <cmetrics/cmt_decode_msgpack.h>
 #include <cmetrics/cmt_encode_influx.h>
 #include <cmetrics/cmt_encode_prometheus_remote_write.h>
@@ -43,6 +44,7 @@ __typeof__(cmt_encode_opentelemetry_create) flb_split_hook_encode_otlp_metrics;
 __typeof__(ctr_encode_opentelemetry_create) flb_split_hook_encode_otlp_traces;
 __typeof__(cmt_encode_prometheus_remote_write_create) flb_split_hook_encode_remote_write;
 __typeof__(cmt_encode_influx_create) flb_split_hook_encode_lines;
+__typeof__(flb_http_client) flb_split_hook_lines_client;
 void flb_split_hook_note_line(int is_line);
 
 #endif

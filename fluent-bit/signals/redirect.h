@@ -17,6 +17,11 @@
 #define cmt_encode_prometheus_remote_write_create  flb_split_hook_encode_remote_write
 #define cmt_encode_influx_create                   flb_split_hook_encode_lines
 
+/* influxdb sends what it has encoded as it is, so its body need not be copied. */
+#ifdef FLB_SPLIT_PLUGIN_influxdb
+#define flb_http_client(...)                       flb_split_hook_lines_client(__VA_ARGS__)
+#endif
+
 /* The formatter starts a line for each log record, and ends it if there is a field. */
 #ifdef FLB_SPLIT_INFLUXDB_FORMATTER
 #include "influxdb_bulk.h"

@@ -161,14 +161,6 @@ void flb_split_signals_check_keys(struct flb_split *split, int type, int is_cut)
     }
 }
 
-static uint64_t monotonic_ns(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t) now.tv_sec * 1000000000 + now.tv_nsec;
-}
-
 struct flb_output_split_flush *flb_split_signals_begin(struct flb_split_flush *flush,
                                                        struct flb_output_plugin *stock)
 {
@@ -187,11 +179,11 @@ struct flb_output_split_flush *flb_split_signals_begin(struct flb_split_flush *f
         ms = flb_output_split_glue_queue_turn(split->signals->queue, flush->options.chunk_id,
                                               flush->machine, &wait,
                                               split->ins->config->is_shutting_down);
-        start = monotonic_ns();
+        start = flb_split_nanoseconds(CLOCK_MONOTONIC);
         if (ms == 0 || flb_split_sleep(ms) != 0) {
             break;
         }
-        wait.ns += monotonic_ns() - start;
+        wait.ns += flb_split_nanoseconds(CLOCK_MONOTONIC) - start;
     }
 
     return flush->machine;

@@ -36,21 +36,18 @@ struct flb_task_retry *flb_split_store_retry_create(struct flb_task *task,
                                                     struct flb_output_instance *ins)
 {
     int attempts;
-    struct mk_list *head;
-    struct flb_task_retry *retry;
+    struct flb_task_retry *retry = flb_split_retry_get(task, ins);
 
-    mk_list_foreach(head, &task->retries) {
-        retry = mk_list_entry(head, struct flb_task_retry, _head);
-        if (retry->o_ins == ins && flb_split_can_be_left(task)) {
-            attempts = retry->attempts;
-            retry->attempts = 0;
-            flb_task_retry_create(task, ins);
-            retry->attempts += attempts;
-            return retry;
-        }
+    if (!retry || !flb_split_can_be_left(task)) {
+        return flb_task_retry_create(task, ins);
     }
 
-    return flb_task_retry_create(task, ins);
+    attempts = retry->attempts;
+    retry->attempts = 0;
+    flb_task_retry_create(task, ins);
+    retry->attempts += attempts;
+
+    return retry;
 }
 
 int flb_split_sched_request_create(struct flb_config *config, void *data, int tries)

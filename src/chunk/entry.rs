@@ -135,13 +135,6 @@ pub fn next_record(reader: &mut Reader, signed_seconds: bool) -> Option<Duration
     }
 }
 
-/// The number of records in `chunk`, if nothing in it is malformed.
-pub fn count_if_whole(chunk: &[u8], signed_seconds: bool) -> Option<usize> {
-    Entries::new(chunk, signed_seconds).try_fold(0, |count, entry| {
-        (entry.kind != Kind::Malformed).then(|| count + usize::from(entry.kind == Kind::Record))
-    })
-}
-
 pub struct Entries<'a> {
     data: &'a [u8],
     at: usize,

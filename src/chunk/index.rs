@@ -10,6 +10,10 @@ use crate::alloc::{NoMemory, TryGrow};
 
 /// Fluent Bit's decoder recurses for each marker in a row, and gives up at this many.
 const MAX_MARKERS_IN_A_ROW: usize = 1000;
+/// Room for this many records spares a small chunk's index from being moved as it grows.
+const FIRST_CAPACITY: usize = 128;
+/// The bytes of `[0, {}]`.
+const LEAST_RECORD: usize = 3;
 
 /// The records of a log chunk.
 pub struct Records<'a> {
@@ -82,7 +86,8 @@ impl<'a> Records<'a> {
 
     fn empty(data: &'a [u8], signed_seconds: bool) -> Result<Self, NoMemory> {
         let mut sums = Vec::new();
-        sums.try_push(0)?;
+        sums.try_reserve_exact(FIRST_CAPACITY.min(data.len() / LEAST_RECORD + 1))?;
+        sums.push(0);
         Ok(Self {
             data,
             sums,

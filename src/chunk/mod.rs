@@ -5,7 +5,7 @@ mod index;
 mod records;
 mod truncate;
 
-pub use entry::{Header, Kind, Time, as_long_long, count_if_whole, next_record};
+pub use entry::{Header, Kind, Time, as_long_long, next_record};
 pub use index::Records;
 
 use crate::Options;

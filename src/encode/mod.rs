@@ -23,6 +23,8 @@ mod out;
 #[forbid(unsafe_code)]
 mod pack;
 #[forbid(unsafe_code)]
+pub(crate) mod print;
+#[forbid(unsafe_code)]
 pub(crate) mod probe;
 #[forbid(unsafe_code)]
 mod records;

@@ -22,6 +22,9 @@ pub const FLB_OUTPUT_SPLIT_ORDERED: usize = 2;
 pub const FLB_OUTPUT_SPLIT_CLOSING: usize = 4;
 /// Flag: without a `chunk_id`, a retried chunk is known by its tag and bytes.
 pub const FLB_OUTPUT_SPLIT_RESUME_UNNAMED: usize = 8;
+/// Flag: a reply that denies access, such as a 401, 403 or 404, is always a passing fault. This
+/// suits records that their source keeps until they are delivered.
+pub const FLB_OUTPUT_SPLIT_RETRY_DENIALS: usize = 16;
 
 /// The settings of one flush. Start from `flb_output_split_options_init`.
 #[derive(Clone, Copy)]
@@ -122,7 +125,8 @@ impl flb_output_split_options {
             flags: (!options.narrow as usize * FLB_OUTPUT_SPLIT_NO_NARROWING)
                 | (options.ordered as usize * FLB_OUTPUT_SPLIT_ORDERED)
                 | (options.closing as usize * FLB_OUTPUT_SPLIT_CLOSING)
-                | (options.resume_unnamed as usize * FLB_OUTPUT_SPLIT_RESUME_UNNAMED),
+                | (options.resume_unnamed as usize * FLB_OUTPUT_SPLIT_RESUME_UNNAMED)
+                | (options.retry_denials as usize * FLB_OUTPUT_SPLIT_RETRY_DENIALS),
             keeper: null_mut(),
             reserved: [0; 3],
         }
@@ -163,6 +167,7 @@ impl flb_output_split_options {
             max_attempts: self.max_attempts.try_into().unwrap_or(0),
             closing: self.flags & FLB_OUTPUT_SPLIT_CLOSING != 0,
             resume_unnamed: self.flags & FLB_OUTPUT_SPLIT_RESUME_UNNAMED != 0,
+            retry_denials: self.flags & FLB_OUTPUT_SPLIT_RETRY_DENIALS != 0,
             // SAFETY: the caller's promise. Only `flb_output_split_glue_attempt_create` makes one.
             keeper: unsafe { self.keeper.cast::<Attempt>().as_ref() }.map(|it| it as _),
         })

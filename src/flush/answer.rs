@@ -102,7 +102,7 @@ impl<U: Units> Flush<'_, U> {
         self.queues[request.queue].in_flight -= 1;
 
         let slots = request.piece.slots.clone();
-        self.set_fate(slots.clone(), if request.repeat { Fate::Faulted } else { Fate::Pending });
+        self.set_fate(slots.clone(), request.former_fate());
         request.piece.slots.end = slots.start + records;
         request.weight = self.lineup.weight(&request.piece.slots);
         request.piece.slots.end..slots.end
@@ -117,23 +117,32 @@ impl<U: Units> Flush<'_, U> {
         observer: &mut dyn Observer,
     ) -> Result<(), NoMemory> {
         let (before, slots) = (self.stats, &request.piece.slots);
-        let mut at = slots.start;
+        if exceptions.spoiled {
+            // A slot that is in no piece, so that no request has both these units and later ones.
+            self.lineup.push_again(slots.start..slots.start + 1)?;
+        }
+        let (mut at, first_again) = (slots.start, self.lineup.len());
         for (run, exception) in exceptions.runs() {
             let [start, end] =
                 [run.start, run.end].map(|n| slots.start.saturating_add(n).clamp(at, slots.end));
             self.set_fate(at..start, Fate::Stored);
-            let fate = if *exception == Exception::Later { Fate::Faulted } else { Fate::Rejected };
-            self.set_fate(start..end.max(start), fate);
             at = end.max(start);
+            match exception {
+                Exception::Rejected => self.set_fate(start..at, Fate::Rejected),
+                Exception::Later if exceptions.spoiled => self.lineup.push_again(start..at)?,
+                Exception::Later => self.set_fate(start..at, Fate::Faulted),
+            }
         }
         self.set_fate(at..slots.end, Fate::Stored);
+        let again = first_again..self.lineup.len();
+        self.queues[request.queue].insert(Piece::fresh(again.clone()))?;
         let unplaced = exceptions.unplaced.min(self.stats.records_sent - before.records_sent);
         self.stats.records_sent -= unplaced;
         self.stats.records_dropped += unplaced;
 
         let stored = self.stats.records_sent - before.records_sent;
         let rejected = self.stats.records_dropped - before.records_dropped;
-        let deferred = slots.len() - stored - rejected;
+        let deferred = slots.len() - stored - rejected - again.len();
         let report = Report::new(observer, self.options.tag);
         if rejected > 0 {
             report.rejected(rejected, slots.len(), exceptions, answer.requested);

@@ -28,7 +28,8 @@ impl<U: Units> Flush<'_, U> {
         if !(fault.cause == Cause::Unknown && fault.fatal) {
             self.budget.on_failed();
         }
-        let fault = self.softened(fault);
+        let fatal = fault.fatal && !(self.options.retry_denials && fault.is_denial());
+        let fault = self.softened(Fault { fatal, ..fault });
         let mut endpoint = self.state.endpoint();
         if !fault.cause.is_refusal() && !request.probe {
             endpoint.window.on_strained();
@@ -73,10 +74,7 @@ impl<U: Units> Flush<'_, U> {
         }
 
         if deserves_second_try && may_resend && !piece.again && fault.retry_after.is_none() {
-            self.set_fate(
-                piece.slots.clone(),
-                if request.repeat { Fate::Faulted } else { Fate::Pending },
-            );
+            self.set_fate(piece.slots.clone(), request.former_fate());
             self.queues[queue].insert_first(Piece { again: true, ..piece.clone() })
         } else if let (Role::Shortened(last), true) = (&piece.role, fault.cause.is_refusal()) {
             self.shorten_further(queue, piece.slots.start, last, size, observer)
@@ -160,10 +158,7 @@ impl<U: Units> Flush<'_, U> {
         }
         if met_limit {
             self.refusals.open(&piece.slots, fault.cause, size, request.weight)?;
-            self.set_fate(
-                piece.slots.clone(),
-                if request.repeat { Fate::Faulted } else { Fate::Pending },
-            );
+            self.set_fate(piece.slots.clone(), request.former_fate());
             return self.queues[queue].insert(Piece::fresh(piece.slots.clone()));
         }
         if is_about_size && piece.depth >= self.options.max_depth {

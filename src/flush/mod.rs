@@ -1,11 +1,14 @@
 //! One attempt at a chunk, as a state machine with no I/O and no clock.
 //!
-//! This file starts and ends the attempt, `next.rs` chooses each request, and `answer.rs` and
-//! `failure.rs` act on each verdict. The other files are its parts, and know nothing of it.
+//! This file has the machine's state. `start.rs` and `end.rs` begin and end the attempt, `next.rs`
+//! chooses each request, `answer.rs` and `failure.rs` act on each verdict, and `held.rs` on the units
+//! that were refused alone. The other files are its parts, and know nothing of it.
 
 mod answer;
 mod blame;
+mod end;
 mod failure;
+mod held;
 mod keeper;
 mod ledger;
 mod narrow;
@@ -14,6 +17,7 @@ mod progress;
 mod queue;
 mod report;
 mod request;
+mod start;
 mod stats;
 mod truncate;
 
@@ -29,24 +33,15 @@ use std::ops::{Deref, Range};
 
 use xxhash_rust::xxh3::{xxh3_128, xxh3_128_with_seed};
 
-use crate::alloc::{NoMemory, TryGrow, try_box};
-use crate::plan::{Cutter, Lineup, Refusals, Tag};
+use crate::alloc::{NoMemory, TryGrow};
+use crate::plan::{Cutter, Lineup, Refusals};
 use crate::units::Units;
-use crate::{Event, FlushResult, Options, State};
+use crate::{Options, State};
 use blame::{Precedents, Suspect};
 use ledger::Ledger;
 use narrow::{Budget, Noise};
-use progress::{Saved, Tally};
-use queue::{Piece, Queue, Role};
-
-/// Attempts in a row without progress that use up no retry, where the destination named a time to
-/// come back at, and where it did not.
-const WAIVERS_ON_REQUEST: u32 = 64;
-const WAIVERS: u32 = 8;
-/// In an outage every control is refused. Some are remembered, so that the next are others.
-const SUSPECTS_OF_AN_OUTAGE: usize = 16;
-/// No destination is waited for longer than Fluent Bit's own back-off reaches by default.
-const MAX_RETRY_AFTER: u32 = 2000;
+use progress::Tally;
+use queue::{Queue, Role};
 
 /// One attempt at a chunk, for a caller that sends several requests at once.
 ///
@@ -120,49 +115,7 @@ impl Deref for Shared<'_> {
     }
 }
 
-impl<'a, U: Units> Flush<'a, U> {
-    /// Prepares an attempt at `units`, such as [`Records`](crate::Records). It is on the heap,
-    /// as a coroutine's stack is small.
-    #[inline(never)]
-    pub fn new(
-        units: U,
-        options: &Options<'a>,
-        observer: &mut dyn Observer,
-    ) -> Result<Box<[Self; 1]>, NoMemory> {
-        let state = match options.state {
-            Some(state) => Shared::Callers(state),
-            None => Shared::Own(try_box(State::new)?),
-        };
-        let ledger = Ledger::new(units.count())?;
-        let mut flush = try_box(|| {
-            let tag = Tag::new(options.tag);
-            let cutter = Cutter::new(&state.endpoint(), tag, options.ceiling, options.cut);
-            Self {
-                options: *options,
-                state,
-                lineup: Lineup::new(units),
-                ledger,
-                news: Vec::new(),
-                queues: Vec::new(),
-                turns: VecDeque::new(),
-                cutter,
-                refusals: Refusals::default(),
-                budget: Budget::default(),
-                noise: Noise::default(),
-                precedents: Precedents::default(),
-                suspects: Vec::new(),
-                in_flight: 0,
-                in_flight_weight: 0,
-                exploring: 0,
-                tally: Tally::default(),
-                marks: Marks::default(),
-                stats: Stats::default(),
-            }
-        })?;
-        flush[0].or_stop(observer, Self::start);
-        Ok(flush)
-    }
-
+impl<U: Units> Flush<'_, U> {
     /// The chunk's units.
     pub fn units(&self) -> &U {
         &self.lineup.units
@@ -204,43 +157,6 @@ impl<'a, U: Units> Flush<'a, U> {
         self.state.endpoint().on_compressed_late();
     }
 
-    /// Ends the attempt. The records of a request that has not been answered stay pending.
-    #[inline(never)]
-    pub fn finish(&mut self, observer: &mut dyn Observer) -> (FlushResult, Stats) {
-        if let Some(keeper) = self.options.keeper.filter(|_| !self.marks.ended) {
-            keeper.end(self.units(), &mut self.ledger.unsettled_runs());
-        }
-        let saved = self.end();
-        let report = Report::new(observer, self.options.tag);
-        if saved.is_err() {
-            report.no_memory();
-        }
-        if self.marks.invalid > 0 {
-            report.invalid(self.marks.invalid);
-        }
-        let news = self.options.state.and_then(|state| state.endpoint().news());
-        if let Some((limit, moved)) = news {
-            if moved {
-                let bound = self.state.endpoint().bound();
-                report.limit(limit, bound);
-            }
-            observer.event(Event::Limit(limit));
-        }
-
-        let result = match self.stats.records_pending {
-            0 if self.tally.failed || self.stats.records_failed > 0 => FlushResult::Error,
-            0 => FlushResult::Ok,
-            _ => FlushResult::Retry,
-        };
-        (result, self.stats)
-    }
-
-    /// Ends the attempt without reading the chunk, which may be gone. Nothing of it is kept.
-    pub(crate) fn abandon(&mut self) {
-        self.options.state = None;
-        let _ = self.end();
-    }
-
     /// Runs a step. Without the memory for it, the attempt ends with what the ledger says.
     fn or_stop<T>(
         &mut self,
@@ -266,85 +182,6 @@ impl<'a, U: Units> Flush<'a, U> {
             keeper.settle(self.units(), &self.news, is_all, observer.logger());
         }
         self.news.clear();
-    }
-
-    /// Takes up what another process settled.
-    #[inline(never)]
-    fn recall(&mut self, keeper: &dyn Keeper, observer: &dyn Observer) {
-        for (run, fate) in keeper.begin(self.units(), observer.logger()) {
-            self.ledger.recall(run, fate);
-        }
-        self.stats.records_resumed = self.ledger.settled();
-        self.stats.resumed = self.stats.records_resumed > 0;
-    }
-
-    #[inline(never)]
-    fn start(&mut self, observer: &mut dyn Observer) -> Result<(), NoMemory> {
-        let suspects = self.resume();
-        if let Some(keeper) = self.options.keeper.filter(|_| !self.stats.resumed) {
-            self.recall(keeper, observer);
-        }
-        if let Some((count, offset)) = self.units().malformed().filter(|_| !self.stats.resumed) {
-            self.stats.records_failed = count;
-            Report::new(observer, self.options.tag).malformed(count, offset);
-        }
-
-        let queues = match self.options.partition {
-            true => queue::line_up_by_key(&mut self.lineup, &self.ledger, observer)?,
-            false => Some(queue::line_up(&mut self.lineup, &self.ledger)?),
-        };
-        let Some(queues) = queues else {
-            Report::new(observer, self.options.tag).no_key();
-            return Ok(());
-        };
-        self.turns.try_reserve_exact(queues.len())?;
-        self.turns.extend(0..queues.len());
-        self.queues = queues;
-        if self.tally.all_too_large {
-            let now = self.state.endpoint().history.now();
-            self.queues.iter_mut().take(1).for_each(|queue| queue.check.open(now));
-        }
-        if suspects.is_empty() { Ok(()) } else { self.set_apart(&suspects) }
-    }
-
-    /// Takes up what the last attempt left, and returns its suspects.
-    #[inline(never)]
-    fn resume(&mut self) -> Vec<(usize, Suspect)> {
-        let id =
-            self.options.state.filter(|state| !state.progress().is_empty()).and_then(|_| self.id());
-        let Some(saved) = id.and_then(|id| self.state.progress().take(id)) else {
-            return Vec::new();
-        };
-        if saved.fingerprint != self.units().fingerprint() {
-            let settled = saved.fates.iter().filter(|(_, fate)| fate.is_final());
-            self.stats.records_resent = settled.map(|(run, _)| run.len()).sum();
-            self.tally = Tally { failed: false, ..saved.tally };
-            self.marks.started_over = true;
-            return Vec::new();
-        }
-
-        saved.fates.into_iter().for_each(|(run, fate)| self.ledger.set(run, fate));
-        (self.stats.resumed, self.stats.records_resumed) = (true, self.ledger.settled());
-        self.cutter.on_resumed(saved.reach);
-        self.budget = Budget::new(saved.tally.halvings);
-        self.tally = saved.tally;
-        saved.suspects
-    }
-
-    /// Gives each of the last attempt's suspects, which are in order, a request of its own.
-    #[cold]
-    fn set_apart(&mut self, suspects: &[(usize, Suspect)]) -> Result<(), NoMemory> {
-        for queue in &mut self.queues {
-            for slot in queue.front().map_or(0..0, |piece| piece.slots.clone()) {
-                let unit = self.lineup.unit(slot);
-                if let Ok(at) = suspects.binary_search_by_key(&unit, |(unit, _)| *unit) {
-                    self.suspects.try_push(suspects[at].1.clone().resumed(slot))?;
-                    queue.take_out(slot)?;
-                    queue.insert(Piece::lone(slot, Role::Suspect))?;
-                }
-            }
-        }
-        Ok(())
     }
 
     /// What the chunk's progress is saved under, if it is.
@@ -373,93 +210,6 @@ impl<'a, U: Units> Flush<'a, U> {
         self.options.closing || self.has_no_retries() || (is_spent && !self.has_progressed())
     }
 
-    /// Whether an attempt that made no progress is to use up no retry.
-    fn is_waived(&self) -> bool {
-        let has_untried_keys = || {
-            let is_untried = |queue: &Queue| {
-                let first = queue.front().map(|piece| self.lineup.unit(piece.slots.start));
-                first.is_some_and(|unit| self.ledger.get(unit) == Fate::Pending)
-            };
-            self.queues.len() > 1
-                && self.queues.iter().any(is_untried)
-                && self.state.endpoint().history.acceptances() > 0
-        };
-        let waivers = match self.stats.retry_after {
-            0 if self.marks.has_deferred || has_untried_keys() => WAIVERS,
-            0 => 0,
-            _ => WAIVERS_ON_REQUEST,
-        };
-        self.tally.waivers < waivers && !self.options.closing
-    }
-
-    /// Gives up what the flush holds of the state, and saves where it stops.
-    #[inline(never)]
-    fn end(&mut self) -> Result<(), NoMemory> {
-        if std::mem::replace(&mut self.marks.ended, true) {
-            return Ok(());
-        }
-        self.marks.stopped = true;
-        let mut endpoint = self.state.endpoint();
-        self.cutter.on_explored(&mut endpoint);
-        endpoint.window.on_ended(self.in_flight, self.in_flight_weight);
-        drop(endpoint);
-
-        self.stats.records_pending = self.ledger.unsettled();
-        self.stats.retry_after = self.stats.retry_after.min(MAX_RETRY_AFTER);
-        let Some(id) = (self.stats.records_pending > 0).then(|| self.id()).flatten() else {
-            return Ok(());
-        };
-        if let Some(weight) = self.refusals.least_weight() {
-            self.cutter.on_interrupted(weight);
-        }
-        let progressed = self.has_progressed();
-        let waived = !progressed && self.is_waived();
-        let saved = Saved {
-            fingerprint: self.units().fingerprint(),
-            fates: self.ledger.summary()?,
-            suspects: self.suspects_to_save()?,
-            reach: self.cutter.reach(),
-            tally: self.next_tally(progressed, waived),
-        };
-        self.state.progress().put(id, saved)?;
-        (self.stats.progressed, self.stats.waived) = (progressed, waived);
-        Ok(())
-    }
-
-    fn next_tally(&self, progressed: bool, waived: bool) -> Tally {
-        let (tally, marks) = (self.tally, &self.marks);
-        let was_throttled = marks.throttles > 0 && !marks.has_accepted_several;
-        let count =
-            |count: u32, add: bool| if progressed { 0 } else { count.saturating_add(add.into()) };
-        Tally {
-            attempts: tally.attempts.wrapping_add(1),
-            stalls: count(tally.stalls, !waived).min(u32::MAX - 1),
-            waivers: count(tally.waivers, waived),
-            throttled: if was_throttled { tally.throttled.saturating_add(1) } else { 0 },
-            halvings: self.budget.halvings_in_all(),
-            failed: tally.failed || self.stats.records_failed > 0,
-            refused_all: marks.refused_all,
-            all_too_large: marks.all_too_large,
-        }
-    }
-
-    fn suspects_to_save(&self) -> Result<Vec<(usize, Suspect)>, NoMemory> {
-        let endpoint = self.state.endpoint();
-        let mut saved = Vec::new();
-        for suspect in self.suspects.iter().chain(self.queues.iter().flat_map(|queue| &queue.held))
-        {
-            let unit = self.lineup.unit(suspect.slot);
-            let tells = !self.marks.refused_all
-                || saved.len() < SUSPECTS_OF_AN_OUTAGE
-                || suspect.is_outsized(&endpoint.history);
-            if tells && !self.ledger.get(unit).is_final() {
-                saved.try_push((unit, suspect.clone()))?;
-            }
-        }
-        saved.sort_unstable_by_key(|(unit, _)| *unit);
-        Ok(saved)
-    }
-
     /// Gives `slots` a fate in the ledger, and counts them if it is final.
     fn set_fate(&mut self, slots: Range<usize>, fate: Fate) {
         match fate {
@@ -478,12 +228,5 @@ impl<'a, U: Units> Flush<'a, U> {
                 self.marks.stopped = true;
             }
         }
-    }
-}
-
-impl<U: Units> Drop for Flush<'_, U> {
-    fn drop(&mut self) {
-        // Without the memory to save it, the next attempt only starts over.
-        let _ = self.end();
     }
 }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::ledger::Fate;
 use super::queue::Piece;
 use crate::plan::Ticket;
 use crate::size::Size;
@@ -60,5 +61,10 @@ impl Request {
     /// connection, and its own failure is nothing to log.
     pub fn is_inquiry(&self) -> bool {
         !self.piece.is_routine()
+    }
+
+    /// What its units go back to if it settles nothing.
+    pub(super) fn former_fate(&self) -> Fate {
+        if self.repeat { Fate::Faulted } else { Fate::Pending }
     }
 }

@@ -1,11 +1,6 @@
 //! What Fluent Bit's engine is told of a flush, and what a flush is told of the engine.
 
-use std::time::Duration;
-
 use crate::{FlushResult, Options, Stats};
-
-/// A request that waits for less than this is near, however little CPU it takes.
-const LEAST_WAIT: Duration = Duration::from_millis(10);
 
 /// The circumstances of one attempt.
 #[derive(Clone, Copy, Default)]
@@ -14,6 +9,8 @@ pub struct Situation {
     pub retries: Option<u32>,
     pub is_shutting_down: bool,
     pub is_on_disk: bool,
+    /// Whether the input acknowledges records to their source unless the chunk ends in a retry.
+    pub is_redeliverable: bool,
     /// Whether the engine flushes one chunk at a time, to keep them in order.
     pub is_synchronous: bool,
     /// `net.max_worker_connections`, or `None` for no limit.
@@ -27,6 +24,7 @@ impl Situation {
         let retries = self.retries.filter(|&retries| !is_left(retries));
         options.max_attempts = retries.map_or(0, |retries| retries.saturating_add(1));
         options.closing = self.is_shutting_down && !self.is_on_disk;
+        options.retry_denials = self.is_redeliverable;
         let most = if self.is_synchronous && !options.ordered { Some(1) } else { self.connections };
         options.max_in_flight = options.max_in_flight.min(most.unwrap_or(usize::MAX));
     }
@@ -77,9 +75,4 @@ pub fn retry_all(result: FlushResult, stats: &mut Stats) -> FlushResult {
     stats.records_pending = std::mem::take(&mut stats.records_failed);
     stats.records_resent += stats.records_sent;
     FlushResult::Retry
-}
-
-/// Whether the thread was mostly idle during a request, so that more of them would be faster.
-pub fn is_waiting(elapsed: Duration, cpu: Duration) -> bool {
-    elapsed.saturating_sub(cpu) >= LEAST_WAIT.max(cpu)
 }

@@ -2,7 +2,9 @@ use std::time::Duration;
 
 use super::*;
 use crate::FlushResult::{Error, Ok, Retry};
-use crate::{Body, Cause, Exception, Exceptions, FlushResult, Options, Size, Stats, Verdict};
+use crate::{
+    Body, Cause, Exception, Exceptions, FlushResult, Options, Reply, Size, Stats, Verdict,
+};
 
 fn seen(result: FlushResult, requests: usize) -> Seen {
     let (withheld, formatted, exhausted) = (false, requests > 0, false);
@@ -164,4 +166,25 @@ fn waiting_dominates_when_the_thread_is_idle_for_long() {
         [waits(9, 0), waits(20, 2), waits(200, 101), waits(200, 100)],
         [false, true, false, true]
     );
+}
+
+#[test]
+fn a_connection_is_kept_unless_something_may_be_left_on_it() {
+    let whole = Reply { status: 400, ..Reply::default() };
+    let failed = |cause| Verdict::failed(cause, true);
+    assert!(!spoils_connection(&whole, &failed(Cause::Refused)));
+    assert!(spoils_connection(&whole, &failed(Cause::TooLarge)));
+    assert!(spoils_connection(&Reply { incomplete: true, ..whole }, &stored(true)));
+
+    let is_stale = |status, reused| shows_staleness(&Reply { status, reused, ..whole });
+    assert_eq!([is_stale(0, true), is_stale(0, false), is_stale(503, true)], [true, false, false]);
+}
+
+#[test]
+fn every_wait_ends() {
+    let total = |awaited: Awaited| {
+        let more = |slept: &Duration| Some(*slept + awaited.nap(*slept)?);
+        std::iter::successors(Some(Duration::ZERO), more).last().unwrap().as_secs_f64()
+    };
+    assert_eq!([Awaited::Limit, Awaited::Connection].map(total), [5.0, 60.0]);
 }

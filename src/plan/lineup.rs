@@ -45,6 +45,15 @@ impl<U: Units> Lineup<U> {
         Ok(())
     }
 
+    /// Gives the units of `slots` further slots, at the end.
+    pub fn push_again(&mut self, mut slots: Range<usize>) -> Result<(), NoMemory> {
+        loop {
+            let Some(run) = self.runs(slots.clone()).next() else { return Ok(()) };
+            slots.start += run.len();
+            self.push(run)?;
+        }
+    }
+
     pub fn len(&self) -> usize {
         self.len
     }

@@ -15,6 +15,7 @@ pub struct Driver<'a> {
     endpoint: Endpoint<'a>,
     pub keys: u32,
     pub is_far: bool,
+    pub destination: &'static str,
     /// The records of each request, in rounds of those that were out together.
     pub rounds: Vec<Vec<Vec<u32>>>,
     pub stored: Vec<u32>,
@@ -32,6 +33,7 @@ impl<'a> Driver<'a> {
             endpoint,
             keys: 1,
             is_far: false,
+            destination: "http",
             rounds: Vec::new(),
             stored: Vec::new(),
             key: [0; 4],
@@ -89,14 +91,14 @@ impl<'a> Driver<'a> {
             400..500 if reply.status != 429 => FlushResult::Error,
             _ => FlushResult::Retry,
         };
-        if own == FlushResult::Ok {
+        if own == FlushResult::Ok && reply.text.is_empty() {
             self.stored.extend(&ids);
         }
 
         let size = Size { body: chunk.len(), raw: chunk.len(), records: ids.len() };
         let mut body = Body { size: size.body, records: size.records, ..Body::default() };
         self.rounds.last_mut().unwrap().push(ids);
-        let verdict = Destination::new("http").unwrap().judge(&reply, &mut body, own);
+        let verdict = Destination::new(self.destination).unwrap().judge(&reply, &mut body, own);
         Answer { verdict, size, requested: true, waited: self.is_far }
     }
 }

@@ -140,3 +140,19 @@ fn refusals_at_random_cost_few_requests() {
         assert_eq!(driver.stored.len(), 50 * 2000);
     }
 }
+
+#[test]
+fn a_denial_can_be_made_a_passing_fault() {
+    let attempt = |endpoint: &dyn Fn(&[u32]) -> u16| {
+        let state = State::new();
+        let options = Options { retry_denials: true, ..with_attempts(&state, 1) };
+        let (result, stats) =
+            Driver::new(|ids, _| status(endpoint(ids))).attempt(&uniform(100, 100), &options);
+        (result, stats.records_pending)
+    };
+    for code in [401, 403, 404] {
+        assert_eq!(attempt(&|_| code), (FlushResult::Retry, 100), "{code}");
+    }
+    assert_eq!(attempt(&|_| 400), (FlushResult::Error, 0));
+    assert_eq!(attempt(&|ids| if ids.contains(&7) { 403 } else { 200 }), (FlushResult::Ok, 0));
+}

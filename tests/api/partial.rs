@@ -4,8 +4,13 @@ use std::ops::Range;
 use std::time::{Duration, UNIX_EPOCH};
 
 use flb_output_split::Exception::{Later, Rejected};
-use flb_output_split::{Body, Cause, Destination, Exception, FlushResult, Reply, Verdict};
+use flb_output_split::{
+    Body, Cause, Destination, Exception, FlushResult, Options, Reply, Size, State, Verdict,
+};
 use serde_json::{Value, json};
+
+use crate::chunks::uniform;
+use crate::driver::{Driver, status};
 
 #[derive(Debug, PartialEq)]
 enum Read {
@@ -137,6 +142,29 @@ fn otlp_and_logdna_reject_under_a_success() {
     }
     let lines = json!({"status": [200, 400, 200, 500, 200, 200, 200, 200, 200, 200]}).to_string();
     assert_eq!(read("logdna", 207, lines), Stored(10, vec![(1..2, Rejected), (3..4, Later)], 1));
+}
+
+#[test]
+fn rows_that_bigquery_stopped_go_again_at_once_and_together() {
+    let invalid = [0, 7, 8, 450, 999];
+    let mut driver = Driver::new(|ids, _| {
+        let reason = |id| if invalid.contains(id) { "invalid" } else { "stopped" };
+        let row = |(index, id)| json!({"index": index, "errors": [{"reason": reason(id)}]});
+        let reply = json!({"insertErrors": Value::from_iter(ids.iter().enumerate().map(row))});
+        match ids.iter().any(|id| invalid.contains(id)) {
+            true => Reply { text: reply.to_string().leak().as_bytes(), ..status(200) },
+            false => status(200),
+        }
+    });
+    (driver.destination, driver.is_far) = ("bigquery", true);
+    let (state, ceiling) = (State::new(), Size { records: 300, ..Size::UNLIMITED });
+    let options = Options { state: Some(&state), ceiling, max_attempts: 1, ..Options::default() };
+
+    let (result, stats) = driver.attempt(&uniform(1000, 20), &options);
+
+    assert_eq!((result, stats.records_dropped, stats.requests), (FlushResult::Ok, 5, 4 + 3));
+    assert!(driver.rounds.iter().flatten().all(|ids| ids.is_sorted()));
+    driver.assert_stored(1000, &invalid);
 }
 
 #[test]

@@ -29,12 +29,14 @@ from harness.endpoint import Endpoint, Endpoints
 from harness.fluent_bit import FluentBit, Launcher
 from harness.records import Record, access_log, chunk, group
 from harness.shapes import shaped
+from signals.receivers import BIGQUERY, INFLUXDB
 
 COUNT = 300
 OFF = {"split_fast_encoding": "off"}
 OTHER_SERVICE = {"json.escape_unicode": "off", "json.convert_nan_to_null": "on"}
 SETTINGS: list[tuple[Destination, Section]] = [
-    *((each, {}) for each in OUTPUTS),
+    *((each, {}) for each in (*OUTPUTS, BIGQUERY, INFLUXDB)),
+    (INFLUXDB, {"add_integer_suffix": "on", "sequence_tag": "off"}),
     (HTTP_LINES, {"json_date_format": "iso8601", "json_date_key": "log"}),
     (HTTP_LINES, {"json_date_format": "epoch_ms"}),
     (HTTP_STREAM, {"json_date_format": "java_sql_timestamp"}),

@@ -9,8 +9,16 @@ use crate::alloc::TryGrow;
 use crate::destinations::Reply;
 use crate::verdict::Exception;
 
+/// Why a row was not stored. Of several, the last in this order counts.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Reason {
+    Stopped,
+    Fault,
+    Invalid,
+}
+
 pub fn read(reply: &Reply, records: usize) -> Read {
-    let mut failed: Option<Vec<(usize, Exception)>> = None;
+    let mut failed: Option<Vec<(usize, Reason)>> = None;
     let walk = json::fields(&mut Jiter::new(reply.text), |key, json| match key {
         "insertErrors" => {
             let failed = failed.get_or_insert_default();
@@ -28,14 +36,18 @@ pub fn read(reply: &Reply, records: usize) -> Read {
     failed.sort_unstable_by_key(|(index, _)| *index);
     failed.dedup_by_key(|(index, _)| *index);
     let (mut exceptions, mut next) = (certain(), 0);
-    for (index, exception) in failed {
+    let has = |wanted| failed.iter().any(|(_, reason)| *reason == wanted);
+    exceptions.spoiled = has(Reason::Invalid) && !has(Reason::Fault);
+    for (index, reason) in failed {
         if !is_complete && next < index {
             exceptions.add(next..index, Exception::Later)?;
         }
         next = index + 1;
-        exceptions.add(index..next, exception)?;
-        if exception == Exception::Rejected {
+        if reason == Reason::Invalid {
+            exceptions.add(index..next, Exception::Rejected)?;
             exceptions.explain("invalid", 1)?;
+        } else {
+            exceptions.add(index..next, Exception::Later)?;
         }
     }
     if !is_complete && next < records {
@@ -45,16 +57,18 @@ pub fn read(reply: &Reply, records: usize) -> Read {
 }
 
 /// Reads `{"index": 7, "errors": [{"reason": "invalid", …}]}`.
-fn row(json: &mut Jiter) -> Result<(usize, Exception), Error> {
-    let (mut index, mut exception) = (0, Exception::Later);
+fn row(json: &mut Jiter) -> Result<(usize, Reason), Error> {
+    let (mut index, mut reason) = (0, None);
     json::fields(json, |key, json| match key {
         "index" => json::count(json).map(|found| index = found),
         "errors" => json::elements(json, |json| {
             json::fields(json, |key, json| match key {
                 "reason" => {
-                    if Word::new(json.next_bytes()?).as_str() == "invalid" {
-                        exception = Exception::Rejected;
-                    }
+                    reason = reason.max(Some(match Word::new(json.next_bytes()?).as_str() {
+                        "invalid" => Reason::Invalid,
+                        "stopped" => Reason::Stopped,
+                        _ => Reason::Fault,
+                    }));
                     Ok(())
                 }
                 _ => json::skip(json),
@@ -62,5 +76,5 @@ fn row(json: &mut Jiter) -> Result<(usize, Exception), Error> {
         }),
         _ => json::skip(json),
     })?;
-    Ok((index, exception))
+    Ok((index, reason.unwrap_or(Reason::Fault)))
 }

@@ -22,6 +22,10 @@ pub struct flb_output_split_glue_heard {
     pub classified: c_int,
     /// Whether a failure is ours to deal with, so that the plugin is not to report it.
     pub is_ours: bool,
+    /// Whether its connection is not to be used again.
+    pub closes: bool,
+    /// Whether the idle connections are not to be used either.
+    pub closes_idle: bool,
     /// A short reply that says the same to the plugin, or NULL.
     pub abridged: *const c_char,
 }
@@ -70,16 +74,21 @@ pub unsafe extern "C" fn flb_output_split_glue_hear(
     let unheard = flb_output_split_glue_heard {
         classified: FLB_OUTPUT_SPLIT_RETRY,
         is_ours: false,
+        closes: true,
+        closes_idle: false,
         abridged: null(),
     };
     guard(unheard, || {
         let mut own = body.read();
         // SAFETY: the header's rules.
-        let reading = destination.0.read(&unsafe { reply.borrow() }, &mut own);
+        let reply = unsafe { reply.borrow() };
+        let reading = destination.0.read(&reply, &mut own);
         body.copy_from(&own);
         let heard = flb_output_split_glue_heard {
             classified: codes::outcome_code(reading.outcome()),
             is_ours: host::is_ours(&reading.verdict, inquiry),
+            closes: host::spoils_connection(&reply, &reading.verdict),
+            closes_idle: host::shows_staleness(&reply),
             abridged: if reading.is_flawless { ALL_STORED.as_ptr() } else { null() },
         };
         // SAFETY: the header's rules.

@@ -5,7 +5,6 @@ use std::ptr::{null, null_mut};
 use libc::{c_char, c_int, c_void};
 
 use super::object::{Object, Tree, unpack};
-use crate::chunk::count_if_whole;
 use crate::encode::probe::{Function, Sides, probe};
 use crate::encode::{Json, expected_size, pack};
 use crate::ffi::boundary::{guard, slice};
@@ -46,19 +45,6 @@ pub unsafe extern "C" fn flb_output_split_glue_pack_object(
 ) -> c_int {
     // SAFETY: the header's rules.
     unsafe { append(buffer, |out| pack(out, &mut Tree::new(object.cast()))) }
-}
-
-/// The number of records in a chunk, or -1 if anything in it is malformed.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn flb_output_split_glue_count(
-    data: *const c_char,
-    size: usize,
-    opts: *const flb_output_split_json_options,
-) -> c_int {
-    // SAFETY: the header's rules.
-    let (chunk, opts) = unsafe { (slice(data, size), flb_output_split_json_options::at(opts)) };
-    let count = || count_if_whole(chunk?, opts.json().signed_seconds)?.try_into().ok();
-    guard(None, count).unwrap_or(-1)
 }
 
 /// Gives `size` bytes of `zone` that are aligned for objects, or NULL.

@@ -6,7 +6,7 @@ use libc::c_int;
 
 use crate::Options;
 use crate::ffi::{codes, flb_output_split_options, flb_output_split_stats};
-use crate::host::{self, Counts, Situation};
+use crate::host::{self, Awaited, Counts, Situation};
 
 /// The circumstances of one attempt.
 #[repr(C)]
@@ -17,6 +17,7 @@ pub struct flb_output_split_glue_situation {
     pub max_worker_connections: c_int,
     pub is_shutting_down: bool,
     pub is_on_disk: bool,
+    pub is_redeliverable: bool,
     pub is_synchronous: bool,
 }
 
@@ -40,6 +41,7 @@ pub extern "C" fn flb_output_split_glue_situate(
         retries: situation.retry_limit.try_into().ok(),
         is_shutting_down: situation.is_shutting_down,
         is_on_disk: situation.is_on_disk,
+        is_redeliverable: situation.is_redeliverable,
         is_synchronous: situation.is_synchronous,
         connections: situation.max_worker_connections.try_into().ok().filter(|&most| most > 0),
     };
@@ -87,4 +89,22 @@ pub extern "C" fn flb_output_split_glue_retry_all(
 #[unsafe(no_mangle)]
 pub extern "C" fn flb_output_split_glue_is_near(elapsed: u64, cpu: u64) -> bool {
     !host::is_waiting(Duration::from_nanos(elapsed), Duration::from_nanos(cpu))
+}
+
+/// Awaited: that another flush finds out what the destination takes.
+pub const FLB_OUTPUT_SPLIT_GLUE_AWAIT_LIMIT: c_int = 0;
+/// Awaited: that a connection is free.
+pub const FLB_OUTPUT_SPLIT_GLUE_AWAIT_CONNECTION: c_int = 1;
+
+/// Returns the milliseconds to sleep next and adds them to `slept_ms`, or 0 to wait no longer.
+#[unsafe(no_mangle)]
+pub extern "C" fn flb_output_split_glue_nap(awaited: c_int, slept_ms: &mut u32) -> c_int {
+    let awaited = match awaited {
+        FLB_OUTPUT_SPLIT_GLUE_AWAIT_LIMIT => Awaited::Limit,
+        FLB_OUTPUT_SPLIT_GLUE_AWAIT_CONNECTION => Awaited::Connection,
+        _ => return 0,
+    };
+    let nap = awaited.nap(Duration::from_millis((*slept_ms).into())).unwrap_or_default();
+    *slept_ms += nap.as_millis() as u32;
+    nap.as_millis() as c_int
 }

@@ -6,6 +6,7 @@ mod encode;
 mod engine;
 /// cbindgen:ignore
 mod object;
+mod print;
 mod pubsub;
 mod signals;
 mod store;

@@ -80,12 +80,29 @@ def test_an_output_that_is_down_causes_no_duplicates_in_another(
 def test_records_that_are_refused_for_good_or_filtered_out_are_acknowledged(
     fluent_bit: Launcher, service: Service, down: Destination
 ) -> None:
-    down.status = 404
+    down.status = 400
     service.offer(plain({"id": n, "level": ["debug", "info"][n % 2]}) for n in range(10))
     reader = fluent_bit.prepare(down.output(), inputs=[service.input(max_messages=1)])
     start_with_filters(reader, {"name": "grep", "match": "*", "exclude": "level debug"})
     drained(reader, service)
     assert down.requests and sorted(service.deliveries) == list(range(10))
+
+
+@pytest.mark.parametrize("retagged", [False, True], ids=["direct", "retagged"])
+@pytest.mark.parametrize("status", [401, 403, 404])
+def test_a_destination_that_denies_everything_does_not_empty_the_subscription(
+    fluent_bit: Launcher, service: Service, down: Destination, status: int, retagged: bool
+) -> None:
+    down.status = status
+    service.offer(map(plain, records(100)))
+    reader = fluent_bit.prepare(down.output(), inputs=[service.input()])
+    retag = {"name": "rewrite_tag", "match": "pubsub", "rule": "$log .* new false"}
+    start_with_filters(reader, *[retag] * retagged)
+    reader.wait_until(lambda: service.releases or not service.unacknowledged, "a verdict")
+    assert len(service.unacknowledged) == 100
+    down.status = 200
+    drained(reader, service)
+    assert_exactly_once(down.ids, range(100))
 
 
 def test_records_are_followed_to_a_new_tag_even_past_the_emitters_limit(

@@ -43,7 +43,7 @@ def test_invalid_rows_cost_only_themselves(
     fluent_bit: Launcher, serve: Endpoints, skip: bool
 ) -> None:
     endpoint = serve(BIGQUERY, script=lambda upload: table(upload, skip=skip))
-    output = endpoint.output(skip_invalid_rows=skip)
+    output = endpoint.output(skip_invalid_rows=skip, retry_limit="no_retries")
     metrics = ship(fluent_bit(output), records(8_000))
 
     assert_delivered(endpoint, metrics, 8_000, but=INVALID)
