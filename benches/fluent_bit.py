@@ -227,6 +227,10 @@ def mean(costs: Sequence[Cost]) -> Cost:
     return Cost(*map(statistics.fmean, zip(*costs, strict=True)))
 
 
+def median(costs: Sequence[Cost]) -> Cost:
+    return Cost(*map(statistics.median, zip(*costs, strict=True)))
+
+
 def cell(cost: Cost) -> str:
     return f"{cost.process:.2f} ({cost.worker:.2f})"
 
@@ -301,7 +305,11 @@ def limit_table(binary: Path, unit: str, options: argparse.Namespace) -> None:
 
 
 def encoding_table(binary: Path, options: argparse.Namespace) -> None:
-    """Stock's cost over ours, so that more is better."""
+    """Stock's cost over ours, so that more is better.
+
+    Each cost is the median round's. Now and then a round of small chunks needs more connections
+    than were opened before, and their TLS handshakes cost several times what the chunks do.
+    """
     shapes = options.shape or ["line", "kubernetes", "numbers", "unicode"]
     for name, size in SIZES.items():
         variants = {}
@@ -314,7 +322,10 @@ def encoding_table(binary: Path, options: argparse.Namespace) -> None:
             if options.compress and not destination.compression:
                 continue
             costs = measure(destination, variants, options)
-            gains = [quotient(costs[f"stock {shape}"], costs[shape]) for shape in shapes]
+            gains = [
+                quotient([median(costs[f"stock {shape}"])], [median(costs[shape])])
+                for shape in shapes
+            ]
             overall = Cost(*map(statistics.geometric_mean, zip(*gains, strict=True)))
             row(f"`{destination.plugin}`", *map(cell, [*gains, overall]))
         print()
