@@ -93,6 +93,7 @@ TEST(splitting_can_be_turned_off)
 
     CHECK(!flb_output_split_destination_set(http, "split_on_payload_too_large", "off"));
     CHECK_THAT(flb_output_split_destination_options(http, &opts), ==, 0);
+    CHECK(opts.max_depth == 0 && opts.flags == FLB_OUTPUT_SPLIT_NO_NARROWING);
     flb_output_split_destination_destroy(http);
 }
 

@@ -89,10 +89,7 @@ func New(destination string, config func(key string) string) (*Splitter, error) 
 			return nil, err
 		}
 	}
-	if C.flb_output_split_destination_options(s.destination, &s.options) == 0 {
-		s.options.max_depth = 0
-		s.options.flags |= C.FLB_OUTPUT_SPLIT_NO_NARROWING
-	}
+	C.flb_output_split_destination_options(s.destination, &s.options)
 	// A Go plugin is not told its chunk's name.
 	s.options.flags |= C.FLB_OUTPUT_SPLIT_RESUME_UNNAMED
 	if s.options.state = C.flb_output_split_state_create(); s.options.state == nil {

@@ -700,7 +700,7 @@ const char *flb_output_split_destination_set(struct flb_output_split_destination
 
 /**
  * Fills `opts` as `flb_output_split_options_init` does, and then from the destination and its
- * keys. Returns 1, or 0 if the keys turn splitting off.
+ * keys. Returns 1, or 0 if the keys turn splitting off, in which case `opts` halves nothing.
  */
 int flb_output_split_destination_options(const struct flb_output_split_destination *destination,
                                          struct flb_output_split_options *opts);

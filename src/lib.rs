@@ -66,6 +66,8 @@ mod msgpack;
 #[forbid(unsafe_code)]
 mod options;
 #[forbid(unsafe_code)]
+mod outcome;
+#[forbid(unsafe_code)]
 mod output;
 #[forbid(unsafe_code)]
 mod plan;
@@ -92,7 +94,8 @@ pub use chunk::{Records, count_records};
 pub use destinations::{Destination, InvalidValue, Reply};
 pub use flush::{Fate, Flush, Next, Observer, Request, Stats};
 pub use options::Options;
-pub use output::{Body, Event, Failure, Outcome, Output};
+pub use outcome::{Event, Outcome};
+pub use output::{Body, Failure, Output};
 pub use send::send;
 pub use size::Size;
 pub use state::State;

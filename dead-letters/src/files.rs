@@ -9,7 +9,7 @@ use flb_output_split::store::letter::{Letter, QUEUE, SUFFIX};
 use flb_output_split::store::released;
 use walkdir::{DirEntry, WalkDir};
 
-use crate::Problems;
+use crate::problems::Problems;
 
 pub type Result<T> = std::result::Result<T, Box<dyn Error>>;
 

@@ -3,13 +3,15 @@
 #![forbid(unsafe_code)]
 
 mod files;
+mod problems;
 mod requeue;
 mod show;
 
 use std::ffi::OsString;
-use std::fmt::Display;
 use std::path::Path;
 use std::process::ExitCode;
+
+use problems::Problems;
 
 const USAGE: &str = "\
 Usage: flb-dead-letters show PATH...
@@ -21,17 +23,6 @@ requeue  Puts the dead letters under Fluent Bit's storage.path back in its queue
          has a slash in it.
 
 A file that cannot be read is named and left as it is, and the exit status is then 1.";
-
-/// What went wrong with single files. The others are still seen to.
-#[derive(Default)]
-struct Problems(usize);
-
-impl Problems {
-    fn report(&mut self, path: &Path, cause: impl Display) {
-        eprintln!("flb-dead-letters: {}: {cause}", path.display());
-        self.0 += 1;
-    }
-}
 
 fn main() -> ExitCode {
     let arguments: Vec<OsString> = std::env::args_os().skip(1).collect();

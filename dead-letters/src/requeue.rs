@@ -13,8 +13,8 @@ use flb_output_split::store::letter::{Letter, QUEUE, SUFFIX};
 use flb_output_split::store::records::records;
 use flb_output_split::store::rejected::FOLDER;
 
-use crate::Problems;
 use crate::files::{self, File, Result};
+use crate::problems::Problems;
 
 pub fn run(storage: &Path, rejected: Option<&Path>, problems: &mut Problems) {
     let root = rejected.map_or(storage.to_owned(), |rejected| {

@@ -9,8 +9,8 @@ use flb_output_split::internal::{Reader, Token};
 use flb_output_split::store::letter::Letter;
 use flb_output_split::store::records::{Record, records};
 
-use crate::Problems;
 use crate::files::{self, File, Result};
+use crate::problems::Problems;
 
 pub fn run(roots: &[&Path], problems: &mut Problems) {
     let mut lines = Vec::new();

@@ -80,11 +80,6 @@ static int configure(struct flb_split *split)
 
     split->enabled = flb_output_split_destination_options(split->destination,
                                                           &split->options);
-    if (!split->enabled) {
-        split->options.max_depth = 0;
-        split->options.max_in_flight = 1;
-        split->options.flags |= FLB_OUTPUT_SPLIT_NO_NARROWING;
-    }
     split->options.signed_seconds = FLB_SPLIT_SIGNED_SECONDS;
     split->options.event_cb = cb_event;
     split->options.wait_cb = cb_wait;

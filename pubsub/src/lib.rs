@@ -20,6 +20,7 @@ mod json;
 mod msgpack;
 pub mod publish;
 pub mod subscribe;
+mod template;
 mod time;
 mod wire;
 

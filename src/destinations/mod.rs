@@ -93,13 +93,15 @@ impl Destination {
         self.enabled && !self.pass_through
     }
 
-    /// The options that the keys and the destination's limits add up to.
+    /// The options that the keys and the destination's limits add up to. Where it does not
+    /// [split](Self::splits), a request that fails is not tried again in parts.
     pub fn options(&self) -> Options<'static> {
         let ceiling = |measure: Measure| self.ceilings[measure as usize];
+        let whole = Options { max_depth: 0, max_in_flight: 1, narrow: false, ..self.options };
         Options {
             ceiling: Size::from_fn(|measure| ceiling(measure).unwrap_or(usize::MAX)),
             cut: Size::from_fn(|measure| ceiling(measure).unwrap_or(self.limits[measure])),
-            ..self.options
+            ..if self.splits() { self.options } else { whole }
         }
     }
 

@@ -5,9 +5,7 @@ use std::ptr::{null, null_mut};
 use libc::{c_char, c_int, c_void};
 
 use super::logging::HostLogger;
-use super::{
-    FLB_OUTPUT_SPLIT_RETRY, boundary, codes, flb_output_split_body, flb_output_split_options,
-};
+use super::{FLB_OUTPUT_SPLIT_RETRY, boundary, codes, flb_output_split_body};
 use crate::size::unlimited_as_zero;
 use crate::{Body, Event, Failure, Observer, Outcome, Output, Verdict};
 
@@ -85,11 +83,11 @@ pub struct flb_output_split_event {
 /// The callbacks in a flush's options. Whoever builds one vouches that they are safe to call with
 /// their contexts.
 pub(super) struct Hooks {
-    partition: flb_output_split_partition_cb,
-    event: flb_output_split_event_cb,
-    wait: flb_output_split_wait_cb,
-    plugin_ctx: *mut c_void,
-    event_ctx: *mut c_void,
+    pub partition: flb_output_split_partition_cb,
+    pub event: flb_output_split_event_cb,
+    pub wait: flb_output_split_wait_cb,
+    pub plugin_ctx: *mut c_void,
+    pub event_ctx: *mut c_void,
     pub logger: HostLogger,
 }
 
@@ -109,15 +107,6 @@ pub(super) struct Callbacks {
 }
 
 impl Hooks {
-    pub fn new(
-        opts: &flb_output_split_options,
-        plugin_ctx: *mut c_void,
-        logger: HostLogger,
-    ) -> Self {
-        let (partition, event, wait) = (opts.partition_cb, opts.event_cb, opts.wait_cb);
-        Self { partition, event, wait, plugin_ctx, event_ctx: opts.event_ctx, logger }
-    }
-
     pub fn wait(&self) -> bool {
         // SAFETY: see the struct.
         self.wait.is_some_and(|wait| unsafe { wait(self.event_ctx) } != 0)

@@ -122,7 +122,7 @@ pub unsafe extern "C" fn flb_output_split_destination_set(
 }
 
 /// Fills `opts` as `flb_output_split_options_init` does, and then from the destination and its
-/// keys. Returns 1, or 0 if the keys turn splitting off.
+/// keys. Returns 1, or 0 if the keys turn splitting off, in which case `opts` halves nothing.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn flb_output_split_destination_options(
     destination: *const flb_output_split_destination,

@@ -77,7 +77,7 @@ pub unsafe extern "C" fn flb_output_split_flush_create(
     guard(null_mut(), || {
         // SAFETY: the header's rules.
         let opts = unsafe { opts.as_ref() }.unwrap_or(&flb_output_split_options::DEFAULT);
-        let hooks = Hooks::new(opts, plugin_ctx, HostLogger::new(ins));
+        let hooks = opts.hooks(plugin_ctx, HostLogger::new(ins));
         // SAFETY: the promise above.
         let (Some(chunk), Some(options)) =
             (unsafe { (boundary::slice(data, size), opts.borrow()) })

@@ -5,6 +5,8 @@ use std::ptr::{null, null_mut};
 
 use libc::{c_char, c_int, c_void};
 
+use super::callbacks::Hooks;
+use super::logging::HostLogger;
 use super::{
     boundary, flb_output_split_event_cb, flb_output_split_partition_cb, flb_output_split_state,
     flb_output_split_wait_cb,
@@ -93,6 +95,11 @@ pub unsafe extern "C" fn flb_output_split_options_init(opts: *mut flb_output_spl
 }
 
 impl flb_output_split_options {
+    pub(super) fn hooks(&self, plugin_ctx: *mut c_void, logger: HostLogger) -> Hooks {
+        let (partition, event, wait) = (self.partition_cb, self.event_cb, self.wait_cb);
+        Hooks { partition, event, wait, plugin_ctx, event_ctx: self.event_ctx, logger }
+    }
+
     /// cbindgen:ignore
     pub(super) const DEFAULT: Self = Self::new(&Options::DEFAULT);
 

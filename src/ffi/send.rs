@@ -3,7 +3,7 @@
 use libc::{c_char, c_int, c_void};
 
 use super::boundary::{self, guard};
-use super::callbacks::{Callbacks, Hooks};
+use super::callbacks::Callbacks;
 use super::logging::HostLogger;
 use super::{
     FLB_OUTPUT_SPLIT_FLUSH_ERROR, FLB_OUTPUT_SPLIT_FLUSH_RETRY, codes, flb_output_instance,
@@ -124,7 +124,7 @@ pub unsafe extern "C" fn flb_output_split_send(
                 (.., None) => "format_cb or send_cb is NULL",
                 (Some(chunk), Some(options), Some((format, send))) => {
                     let body = flb_output_split_body::new(&Body::default());
-                    let hooks = Hooks::new(&opts, plugin_ctx, logger);
+                    let hooks = opts.hooks(plugin_ctx, logger);
                     let mut output =
                         Callbacks { format, send, free: free_cb, hooks, body, verdict: None };
                     let result;

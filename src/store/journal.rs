@@ -11,7 +11,6 @@ use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::Place;
 use super::disk::{Durability, concat, listing, private};
 use super::key::Key;
 
@@ -20,6 +19,15 @@ const SUFFIX: &str = ".journal";
 const MAGIC: [u8; 3] = [0xf1, b'J', 1];
 const ENTRY_SIZE: usize = 32;
 const CHECKED: usize = ENTRY_SIZE - 4;
+
+/// A chunk file, `<storage.path>/<stream>/<name>`.
+#[derive(Clone, Copy)]
+pub struct Place<'a> {
+    /// The folder of its input.
+    pub stream: &'a OsStr,
+    /// The name of the file.
+    pub name: &'a OsStr,
+}
 
 /// What became of a run of units.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -13,12 +13,12 @@ pub mod rejected;
 pub mod released;
 pub mod shutdown;
 
-use std::ffi::OsStr;
 use std::io;
 use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
 
 use disk::Durability;
+pub use journal::Place;
 use journal::{Journal, Mark};
 use key::{Content, Key, OutputKey};
 use letter::Note;
@@ -43,15 +43,6 @@ pub struct Output {
     pub name: Vec<u8>,
     /// Where it sends.
     pub key: OutputKey,
-}
-
-/// A chunk file, `<storage.path>/<stream>/<name>`.
-#[derive(Clone, Copy)]
-pub struct Place<'a> {
-    /// The folder of its input.
-    pub stream: &'a OsStr,
-    /// The name of the file.
-    pub name: &'a OsStr,
 }
 
 impl Store {

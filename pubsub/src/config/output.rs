@@ -2,7 +2,7 @@
 
 use super::{Error, Settings};
 use crate::google::{limits, names};
-use crate::publish::template::Template;
+use crate::template::Template;
 use crate::{time, wire};
 
 pub(crate) struct Config {

@@ -2,7 +2,7 @@
 //! nothing before a plugin sees them.
 
 use super::Error;
-use crate::publish::template::is_name_char;
+use crate::template::is_name_char;
 
 const TEMPLATE_KEYS: [&str; 3] = ["topic", "fallback_topic", "ordering_key"];
 

@@ -2,7 +2,7 @@
 
 use std::ffi::{c_char, c_int, c_void};
 
-use super::{Pair, c_string, slice};
+use super::boundary::{Pair, c_string, slice};
 use crate::host::{Address, Host, Level, Method, Metric, Reply, Request, Server};
 
 /// A buffer that a callback writes its result to.

@@ -8,36 +8,20 @@
 
 #![allow(clippy::missing_safety_doc)]
 
+mod boundary;
 mod host;
 mod publisher;
 mod subscriber;
 mod variables;
 
-use std::ffi::{CStr, CString, c_char};
+use std::ffi::CStr;
 
 use flb_output_split::internal::guard;
 
+use self::boundary::{Pair, c_string, slice};
 use self::host::CHost;
 use crate::config::{Error, Settings};
 use crate::host::{Host, Level};
-
-/// A name and its value: a key of the configuration, or an HTTP header.
-#[repr(C)]
-pub struct Pair {
-    /// The name.
-    pub name: *const c_char,
-    /// The value.
-    pub value: *const c_char,
-}
-
-unsafe fn slice<'a, T>(data: *const T, length: usize) -> &'a [T] {
-    if length == 0 { &[] } else { unsafe { std::slice::from_raw_parts(data, length) } }
-}
-
-/// Copies `text` for C, up to any NUL in it.
-fn c_string(text: &str) -> CString {
-    CString::new(text.split('\0').next().unwrap_or_default()).unwrap_or_default()
-}
 
 /// Builds a plugin instance from `keys` and the environment, or logs why it cannot be built.
 unsafe fn create<T>(

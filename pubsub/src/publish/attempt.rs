@@ -5,9 +5,8 @@ use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use flb_output_split::internal::{Reader, next_record};
-use xxhash_rust::xxh3::xxh3_64;
 
-use super::backlog::{Key, Place};
+use super::backlog::{Key, Place, key_of};
 use super::{Formatted, Outcome, Publication, Publisher, Size};
 use crate::host::Host;
 use crate::lock;
@@ -24,12 +23,6 @@ pub struct Attempt<'a> {
     /// The records of each key that this attempt has yet to send.
     unsent: RefCell<HashMap<Key, usize>>,
     route: String,
-}
-
-/// The key of a route, if its records are to stay in order.
-pub(super) fn key_of(route: &str) -> Option<Key> {
-    let (_, ordering_key) = route.split_once('/')?;
-    (!ordering_key.is_empty()).then(|| xxh3_64(route.as_bytes()))
 }
 
 impl<'a> Attempt<'a> {

@@ -10,6 +10,8 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::time::{Duration, Instant};
 
+use xxhash_rust::xxh3::xxh3_64;
+
 /// How long a chunk is retried without `retry_limit`: past an hour's outage, with room to spare.
 const PATIENCE: Duration = Duration::from_secs(65 * 60);
 /// And how long once a hot reload waits for it, which may be what mends the output.
@@ -29,6 +31,12 @@ pub type Place = u64;
 pub type Key = u64;
 /// A chunk's place in every line.
 type Turn = u64;
+
+/// The key of a route, if its records are to stay in order.
+pub fn key_of(route: &str) -> Option<Key> {
+    let (_, ordering_key) = route.split_once('/')?;
+    (!ordering_key.is_empty()).then(|| xxh3_64(route.as_bytes()))
+}
 
 /// The circumstances of a failed attempt.
 #[repr(C)]

@@ -9,7 +9,6 @@ mod backlog;
 mod batch;
 mod envelope;
 mod message;
-pub(crate) mod template;
 
 use std::sync::Mutex;
 use std::time::Instant;
@@ -198,7 +197,7 @@ impl Publisher {
         let resource = format!("topics/{}", names::escape(topic));
         Formatted::Request(Publication {
             resource,
-            key: attempt::key_of(&route),
+            key: backlog::key_of(&route),
             body: envelope.finish(),
             records,
             raw_size,

@@ -11,7 +11,6 @@ use xxhash_rust::xxh3::xxh3_64;
 use crate::Options;
 use crate::alloc::{NoMemory, TryGrow};
 use crate::ffi::boundary::{create, destroy, guard, slice, string};
-use crate::ffi::callbacks::Hooks;
 use crate::ffi::content::Content;
 use crate::ffi::flush::Outstanding;
 use crate::ffi::logging::HostLogger;
@@ -147,7 +146,7 @@ pub unsafe extern "C" fn flb_output_split_glue_flush_create(
         });
         let ordered = payload.as_ref().is_ok_and(Payload::is_ordered);
         let options = Options { ordered, truncate_oversized_record: false, ..options };
-        let hooks = Hooks::new(opts, null_mut(), HostLogger::new(ins));
+        let hooks = opts.hooks(null_mut(), HostLogger::new(ins));
         flb_output_split_flush::create(payload.map(Content::Signal), &options, hooks)
     })
 }

@@ -8,6 +8,10 @@ use crate::google::failure::{Failure, printable};
 use crate::google::names::escape;
 use crate::host::{Address, Host, Method, Reply, Request, Server};
 
+pub const SCOPE: &str = "https://www.googleapis.com/auth/pubsub";
+/// The seconds that a token is asked to last.
+pub const HOUR: u64 = 3600;
+
 pub struct Endpoint {
     server: Server,
     /// For messages.

@@ -13,7 +13,7 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::json;
 
-use self::endpoint::{Endpoint, Grant};
+use self::endpoint::{Endpoint, Grant, HOUR, SCOPE};
 use self::federation::Federation;
 pub use self::file::File;
 use self::service_account::ServiceAccount;
@@ -23,11 +23,9 @@ use crate::config::{Error, Settings};
 use crate::host::{Host, Method, Server};
 use crate::time;
 
-const SCOPE: &str = "https://www.googleapis.com/auth/pubsub";
 /// The scope of a token that is traded for a service account's.
 const WIDE_SCOPE: &str = "https://www.googleapis.com/auth/cloud-platform";
 const METADATA_HOST: &str = "metadata.google.internal";
-const HOUR: u64 = 3600;
 
 pub struct Credentials {
     source: Source,

@@ -5,9 +5,8 @@ use std::time::Duration;
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use serde_json::{Value, json};
 
-use super::endpoint::{Endpoint, Grant};
+use super::endpoint::{Endpoint, Grant, HOUR, SCOPE};
 use super::file::Fields;
-use super::{HOUR, SCOPE};
 use crate::google::UNIVERSE;
 use crate::host::Host;
 use crate::time;
