@@ -8,6 +8,8 @@ function(flb_output_split_add_signals)
   get_target_property(cmetrics cmetrics-static SOURCE_DIR)
   set_property(SOURCE "${cmetrics}/cmt_encode_prometheus_remote_write.c"
     TARGET_DIRECTORY cmetrics-static APPEND PROPERTY COMPILE_OPTIONS "-include${dir}/stale.h")
+  set_property(SOURCE "${cmetrics}/cmt_encode_opentelemetry.c"
+    TARGET_DIRECTORY cmetrics-static APPEND PROPERTY COMPILE_OPTIONS "-include${dir}/lookup.h")
 
   if("influxdb" IN_LIST ARGN)
     get_target_property(influxdb flb-plugin-out_influxdb SOURCE_DIR)
