@@ -126,13 +126,8 @@ class Bench:
             shippers[0].wait_until(
                 lambda: all(sink.records == self._records for sink in sinks), "the backlog", 600
             )
-            limited, unlimited = map(cpu_nanoseconds, shippers)
+            limited, unlimited = map(FluentBit.cpu_ms, shippers)
             return limited / unlimited, sinks[0].uploaded / sinks[0].accepted
-
-
-def cpu_nanoseconds(shipper: FluentBit) -> int:
-    threads = Path(f"/proc/{shipper.process.pid}/task").iterdir()
-    return sum(int((thread / "schedstat").read_text().split()[0]) for thread in threads)
 
 
 def row(*cells: object) -> None:

@@ -140,12 +140,7 @@ class Cost(NamedTuple):
 
 
 def cpu_ms(shipper: FluentBit) -> Cost:
-    threads = [
-        ((task / "comm").read_text(), int((task / "schedstat").read_text().split()[0]) / 1e6)
-        for task in Path(f"/proc/{shipper.process.pid}/task").iterdir()
-    ]
-    (worker,) = (ms for name, ms in threads if name.startswith("flb-out-"))
-    return Cost(sum(ms for _, ms in threads), worker)
+    return Cost(shipper.cpu_ms(), shipper.cpu_ms("flb-out-"))
 
 
 def million_instructions(shipper: FluentBit) -> Cost:
@@ -307,8 +302,8 @@ def limit_table(binary: Path, unit: str, options: argparse.Namespace) -> None:
 def encoding_table(binary: Path, options: argparse.Namespace) -> None:
     """Stock's cost over ours, so that more is better.
 
-    Each cost is the median round's. Now and then a round of small chunks needs more connections
-    than were opened before, and their TLS handshakes cost several times what the chunks do.
+    Small chunks are judged by the median round. Now and then one needs more connections than were
+    opened before, and their TLS handshakes cost several times what the chunks do.
     """
     shapes = options.shape or ["line", "kubernetes", "numbers", "unicode"]
     for name, size in SIZES.items():
@@ -322,10 +317,9 @@ def encoding_table(binary: Path, options: argparse.Namespace) -> None:
             if options.compress and not destination.compression:
                 continue
             costs = measure(destination, variants, options)
-            gains = [
-                quotient([median(costs[f"stock {shape}"])], [median(costs[shape])])
-                for shape in shapes
-            ]
+            if size == SMALL_CHUNK:
+                costs = {variant: [median(rounds)] for variant, rounds in costs.items()}
+            gains = [quotient(costs[f"stock {shape}"], costs[shape]) for shape in shapes]
             overall = Cost(*map(statistics.geometric_mean, zip(*gains, strict=True)))
             row(f"`{destination.plugin}`", *map(cell, [*gains, overall]))
         print()

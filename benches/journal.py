@@ -28,17 +28,12 @@ SERVER = "keepalive_requests 1000000; location / { client_max_body_size 64k; ret
 CHUNKS = 5
 
 
-def cpu(shipper: FluentBit) -> int:
-    tasks = Path(f"/proc/{shipper.process.pid}/task").iterdir()
-    return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks)
-
-
-def cost(shipper: FluentBit, data: bytes, chunks: int) -> int:
-    before = cpu(shipper)
+def cost(shipper: FluentBit, data: bytes, chunks: int) -> float:
+    before = shipper.cpu_ms()
     for index in range(chunks):
         shipper.send(data, tag=f"bench.{index}")
     wait_until(lambda: not any(shipper.storage.glob("*/*.flb")), "the chunks to be delivered")
-    return cpu(shipper) - before
+    return shipper.cpu_ms() - before
 
 
 def launch(binary: Path, off: Path, data: bytes, outputs: int, rounds: int) -> list[float]:

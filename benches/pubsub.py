@@ -85,11 +85,7 @@ class Bench:
     @staticmethod
     def timed(process: FluentBit, records: int, action: Callable[[], object]) -> Run:
         def cpu(thread_name: str = "") -> float:
-            return 1e-9 * sum(
-                int((task / "schedstat").read_text().split()[0])
-                for task in Path(f"/proc/{process.process.pid}/task").iterdir()
-                if (task / "comm").read_text().startswith(thread_name)
-            )
+            return process.cpu_ms(thread_name) / 1e3
 
         before, output_before, start = cpu(), cpu("flb-out-"), time.monotonic()
         action()

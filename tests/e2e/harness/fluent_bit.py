@@ -122,6 +122,14 @@ class FluentBit:
     def running(self) -> bool:
         return self._process is not None and self._process.poll() is None
 
+    def cpu_ms(self, threads: str = "") -> float:
+        """The CPU time so far of the threads whose names start so."""
+        return sum(
+            int((task / "schedstat").read_text().split()[0]) / 1e6
+            for task in Path(f"/proc/{self.process.pid}/task").iterdir()
+            if (task / "comm").read_text().startswith(threads)
+        )
+
     def spawn(self) -> None:
         with self._log.open("ab") as log:
             self._process = subprocess.Popen(
