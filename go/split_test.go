@@ -46,7 +46,7 @@ func limited(limit int, reply Reply, err error) *service {
 	}}
 }
 
-func splitter(t *testing.T, config map[string]string) *Splitter {
+func splitter(t testing.TB, config map[string]string) *Splitter {
 	s, err := New("http", func(key string) string { return config[key] })
 	if err != nil {
 		t.Fatal(err)
@@ -161,5 +161,32 @@ func TestABadSettingIsNamed(t *testing.T) {
 	}
 	if _, err := New("nowhere", nil); err == nil {
 		t.Error("an unknown destination was accepted")
+	}
+}
+
+// discard takes any body of up to a MiB, and keeps nothing.
+type discard struct{}
+
+func (discard) Format(records []byte) ([]byte, error) { return records, nil }
+
+func (discard) Send(body []byte) (Reply, error) {
+	if len(body) > 1<<20 {
+		return Reply{Status: 413}, nil
+	}
+	return Reply{Status: 200}, nil
+}
+
+func BenchmarkFlush(b *testing.B) {
+	for _, count := range []int{100, 20_000, 200_000} {
+		b.Run(fmt.Sprint(count, " records"), func(b *testing.B) {
+			s, data := splitter(b, nil), chunk(0, count)
+			b.SetBytes(int64(len(data)))
+			b.ResetTimer()
+			for i := 0; i < b.N; i++ {
+				if result, _ := s.Flush(data, "tag", discard{}); result != OK {
+					b.Fatal(result)
+				}
+			}
+		})
 	}
 }
