@@ -1,7 +1,7 @@
 //! Gzip, by libdeflate.
 
 use std::ptr::NonNull;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
 use libdeflate_sys::{
     libdeflate_alloc_compressor, libdeflate_compressor, libdeflate_free_compressor,
@@ -11,14 +11,19 @@ use libdeflate_sys::{
 use super::out::{Error, Out};
 use crate::alloc::{NoMemory, TryGrow};
 
-/// The lowest level whose bodies are no larger than Fluent Bit's on text beyond ASCII too.
-const LEVEL: i32 = 7;
+/// The lowest levels whose bodies are no larger than Fluent Bit's. Text that is full of `\u`
+/// escapes has few different runs of bytes, and so needs a deeper search for a long match.
+const LEVELS: [i32; 2] = [6, 7];
+/// A body is full of them if it has one in every so many bytes, in some samples of this size.
+const BYTES_PER_ESCAPE: usize = 64;
+const SAMPLES: usize = 16;
+const SAMPLE_SIZE: usize = 1024;
 
 /// Compresses bodies, from any number of threads. It keeps the state that this takes, about 850 KB
-/// for each body that it has had to compress at the same time.
+/// for each level and each body that it has had to compress at the same time.
 #[derive(Default)]
 pub struct Gzip {
-    idle: Mutex<Vec<Compressor>>,
+    idle: [Mutex<Vec<Compressor>>; LEVELS.len()],
 }
 
 impl Gzip {
@@ -33,17 +38,23 @@ impl Gzip {
     }
 
     pub(crate) fn write(&self, out: &mut Out, data: &[u8]) -> Result<(), Error> {
-        let idle = self.idle().pop();
-        let mut compressor = idle.map_or_else(Compressor::new, Ok)?;
+        let effort = usize::from(is_full_of_escapes(data));
+        let idle = || self.idle[effort].lock().unwrap_or_else(PoisonError::into_inner);
+        let kept = idle().pop();
+        let mut compressor = kept.map_or_else(|| Compressor::new(LEVELS[effort]), Ok)?;
         let result = compressor.write(out, data);
         // If it cannot be kept, the next body gets a new one.
-        let _ = self.idle().try_push(compressor);
+        let _ = idle().try_push(compressor);
         Ok(result?)
     }
+}
 
-    fn idle(&self) -> MutexGuard<'_, Vec<Compressor>> {
-        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
-    }
+fn is_full_of_escapes(data: &[u8]) -> bool {
+    let step = (data.len() / SAMPLE_SIZE / SAMPLES).max(1);
+    let samples = data.chunks(SAMPLE_SIZE).step_by(step);
+    let finder = memchr::memmem::Finder::new(b"\\u");
+    let escapes: usize = samples.clone().map(|sample| finder.find_iter(sample).count()).sum();
+    escapes * BYTES_PER_ESCAPE > samples.map(<[u8]>::len).sum()
 }
 
 /// The `libdeflater` crate has such a type, but it panics when there is no memory.
@@ -53,9 +64,9 @@ struct Compressor(NonNull<libdeflate_compressor>);
 unsafe impl Send for Compressor {}
 
 impl Compressor {
-    fn new() -> Result<Self, NoMemory> {
+    fn new(level: i32) -> Result<Self, NoMemory> {
         // SAFETY: it takes any level.
-        NonNull::new(unsafe { libdeflate_alloc_compressor(LEVEL) }).map(Self).ok_or(NoMemory)
+        NonNull::new(unsafe { libdeflate_alloc_compressor(level) }).map(Self).ok_or(NoMemory)
     }
 
     fn write(&mut self, out: &mut Out, data: &[u8]) -> Result<(), NoMemory> {
@@ -75,5 +86,19 @@ impl Drop for Compressor {
     fn drop(&mut self) {
         // SAFETY: it came from libdeflate, and is not used again.
         unsafe { libdeflate_free_compressor(self.0.as_ptr()) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_full_of_escapes;
+
+    #[test]
+    fn escapes_are_noticed_wherever_they_are() {
+        let (plain, escaped) = (r#"say \"hi\" "#.repeat(20_000), r"\u65e5\u672c ".repeat(5_000));
+        assert!(!is_full_of_escapes(b""));
+        assert!(!is_full_of_escapes(format!(r"caf\u00e9 {plain}").as_bytes()));
+        assert!(is_full_of_escapes(&escaped.as_bytes()[..100]));
+        assert!(is_full_of_escapes(format!("{plain}{escaped}").as_bytes()));
     }
 }
