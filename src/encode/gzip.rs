@@ -7,15 +7,17 @@ use libdeflate_sys::{
     libdeflate_alloc_compressor, libdeflate_compressor, libdeflate_free_compressor,
     libdeflate_gzip_compress, libdeflate_gzip_compress_bound,
 };
+use memchr::memmem::Finder;
 
 use super::out::{Error, Out};
 use crate::alloc::{NoMemory, TryGrow};
 
-/// The lowest levels whose bodies are no larger than Fluent Bit's. Text that is full of `\u`
-/// escapes has few different runs of bytes, and so needs a deeper search for a long match.
+/// The lowest levels whose bodies are no larger than Fluent Bit's. Where the same few bytes recur
+/// all the time, a long match lies further down the search, so such a body gets the second.
 const LEVELS: [i32; 2] = [6, 7];
-/// A body is full of them if it has one in every so many bytes, in some samples of this size.
-const BYTES_PER_ESCAPE: usize = 64;
+/// They do in text beyond ASCII, and in tiny records: if one of these comes every so many bytes.
+const RECURRING: [&[u8]; 2] = [b"\\u", b"{\""];
+const DENSE: usize = 64;
 const SAMPLES: usize = 16;
 const SAMPLE_SIZE: usize = 1024;
 
@@ -38,7 +40,7 @@ impl Gzip {
     }
 
     pub(crate) fn write(&self, out: &mut Out, data: &[u8]) -> Result<(), Error> {
-        let effort = usize::from(is_full_of_escapes(data));
+        let effort = usize::from(is_repetitive(data));
         let idle = || self.idle[effort].lock().unwrap_or_else(PoisonError::into_inner);
         let kept = idle().pop();
         let mut compressor = kept.map_or_else(|| Compressor::new(LEVELS[effort]), Ok)?;
@@ -49,12 +51,13 @@ impl Gzip {
     }
 }
 
-fn is_full_of_escapes(data: &[u8]) -> bool {
+fn is_repetitive(data: &[u8]) -> bool {
     let step = (data.len() / SAMPLE_SIZE / SAMPLES).max(1);
     let samples = data.chunks(SAMPLE_SIZE).step_by(step);
-    let finder = memchr::memmem::Finder::new(b"\\u");
-    let escapes: usize = samples.clone().map(|sample| finder.find_iter(sample).count()).sum();
-    escapes * BYTES_PER_ESCAPE > samples.map(<[u8]>::len).sum()
+    let size: usize = samples.clone().map(<[u8]>::len).sum();
+    RECURRING.map(Finder::new).iter().any(|finder| {
+        samples.clone().map(|sample| finder.find_iter(sample).count()).sum::<usize>() * DENSE > size
+    })
 }
 
 /// The `libdeflater` crate has such a type, but it panics when there is no memory.
@@ -91,14 +94,15 @@ impl Drop for Compressor {
 
 #[cfg(test)]
 mod tests {
-    use super::is_full_of_escapes;
+    use super::is_repetitive;
 
     #[test]
-    fn escapes_are_noticed_wherever_they_are() {
+    fn escapes_and_tiny_records_are_noticed_wherever_they_are() {
         let (plain, escaped) = (r#"say \"hi\" "#.repeat(20_000), r"\u65e5\u672c ".repeat(5_000));
-        assert!(!is_full_of_escapes(b""));
-        assert!(!is_full_of_escapes(format!(r"caf\u00e9 {plain}").as_bytes()));
-        assert!(is_full_of_escapes(&escaped.as_bytes()[..100]));
-        assert!(is_full_of_escapes(format!("{plain}{escaped}").as_bytes()));
+        assert!(!is_repetitive(b""));
+        assert!(!is_repetitive(format!(r"caf\u00e9 {plain}").as_bytes()));
+        assert!(is_repetitive(&escaped.as_bytes()[..100]));
+        assert!(is_repetitive(format!("{plain}{escaped}").as_bytes()));
+        assert!(is_repetitive(r#"{"date":1.0,"log":"a"},"#.repeat(100).as_bytes()));
     }
 }
