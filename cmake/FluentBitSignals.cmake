@@ -1,15 +1,21 @@
 # Lets the adopted outputs cut metrics and traces.
 
+# Compiles one source of a library that Fluent Bit bundles with `header` before all else.
+function(_flb_output_split_include_first library file header)
+  get_target_property(sources ${library}-static SOURCE_DIR)
+  set_property(SOURCE "${sources}/${file}" TARGET_DIRECTORY ${library}-static
+    APPEND PROPERTY COMPILE_OPTIONS "-include${header}")
+endfunction()
+
 function(flb_output_split_add_signals)
   set(dir "${FLB_OUTPUT_SPLIT_ROOT}/fluent-bit/signals")
   flb_output_split_add_sources("${dir}/codec.c" "${dir}/signals.c")
   flb_output_split_redirect(flb_engine_dispatch.c flb_output_task_flush=flb_split_output_task_flush)
 
-  get_target_property(cmetrics cmetrics-static SOURCE_DIR)
-  set_property(SOURCE "${cmetrics}/cmt_encode_prometheus_remote_write.c"
-    TARGET_DIRECTORY cmetrics-static APPEND PROPERTY COMPILE_OPTIONS "-include${dir}/stale.h")
-  set_property(SOURCE "${cmetrics}/cmt_encode_opentelemetry.c"
-    TARGET_DIRECTORY cmetrics-static APPEND PROPERTY COMPILE_OPTIONS "-include${dir}/lookup.h")
+  _flb_output_split_include_first(cmetrics cmt_encode_prometheus_remote_write.c "${dir}/stale.h")
+  _flb_output_split_include_first(cmetrics cmt_encode_opentelemetry.c "${dir}/lookup.h")
+  _flb_output_split_include_first(cmetrics cmt_mpack_utils.c "${dir}/compare.h")
+  _flb_output_split_include_first(ctraces ctr_mpack_utils.c "${dir}/compare.h")
 
   if("influxdb" IN_LIST ARGN)
     get_target_property(influxdb flb-plugin-out_influxdb SOURCE_DIR)
