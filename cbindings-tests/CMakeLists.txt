@@ -28,7 +28,7 @@ foreach(source IN LISTS sources)
     add_test(NAME ${name}.${test} COMMAND test_${name} ${test})
   endforeach()
 
-  # "nouserintercepts" leaves memory.c its own malloc, which calls the one that Valgrind watches.
+  # "nouserintercepts" leaves a test its own malloc, which calls the one that Valgrind watches.
   add_test(NAME valgrind.${name}
     COMMAND "${VALGRIND_EXECUTABLE}" --quiet --error-exitcode=99 --leak-check=full
             --show-leak-kinds=all --errors-for-leak-kinds=all --num-callers=30

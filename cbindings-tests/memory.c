@@ -1,10 +1,13 @@
 /* Allocation failure. This program's malloc stands in for libc's, also for the library. */
 
+#include <errno.h>
+
 #include "plugin.h"
 
 void *__libc_malloc(size_t size);
 void *__libc_calloc(size_t count, size_t size);
 void *__libc_realloc(void *pointer, size_t size);
+void *__libc_memalign(size_t alignment, size_t size);
 
 static struct {
     int watching;  /* the library is running, and none of its callbacks */
@@ -37,6 +40,12 @@ void *calloc(size_t count, size_t size)
 void *realloc(void *pointer, size_t size)
 {
     return fails(size) ? NULL : __libc_realloc(pointer, size);
+}
+
+int posix_memalign(void **pointer, size_t alignment, size_t size)
+{
+    *pointer = fails(size) ? NULL : __libc_memalign(alignment, size);
+    return *pointer ? 0 : ENOMEM;
 }
 
 static void fail_allocations(size_t first, size_t end)

@@ -69,7 +69,8 @@ function(flb_output_split_cargo_library target)
   if(NOT TARGET cargo-${ARG_PACKAGE})
     # With an rlib among the crate types, as in Cargo.toml, cargo would skip LTO.
     _flb_output_split_cargo_target(${ARG_PACKAGE} "${out}/${name}.a;${out}/${name}.so"
-      --lib --crate-type cdylib,staticlib -- "-Clink-arg=-Wl,-soname,${soname}")
+      --lib --features c-allocator --crate-type cdylib,staticlib
+      -- "-Clink-arg=-Wl,-soname,${soname}")
   endif()
 
   add_library(${target} ${ARG_TYPE} IMPORTED GLOBAL)

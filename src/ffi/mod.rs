@@ -3,6 +3,9 @@
 
 #![allow(non_camel_case_types, clippy::missing_safety_doc)]
 
+/// cbindgen:ignore
+#[cfg(feature = "c-allocator")]
+mod allocator;
 mod body;
 mod boundary;
 mod callbacks;
