@@ -53,7 +53,8 @@ test: lint test-rust test-c test-go test-packaging e2e
 
 lint: setup-test $(VENV)/ready
 	cargo fmt --all --check
-	cargo clippy --locked --workspace --all-targets --all-features -- -D warnings
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+	cargo clippy --locked --lib --features c-allocator -- -D warnings
 	set -e; for crate in $(FUZZ_CRATES); do \
 		cargo fmt --manifest-path $$crate --check; \
 		cargo clippy --manifest-path $$crate --target-dir target --all-targets -- -D warnings; \
