@@ -45,7 +45,8 @@ def run(launch: Launcher, endpoint: Endpoint, report: Path) -> Metrics:
     shipper.send(chunk(records(10)))
     shipper.settle(10, timeout=180)
     shipper.reload()
-    shipper.send(group(records(1_000), resource=0) + chunk([record(1_000, 100_000), record(1_001)]))
+    # The large record comes first, so that acceptances follow its refusal however requests overlap.
+    shipper.send(chunk([record(1_000, 100_000), record(1_001)]) + group(records(1_000), resource=0))
     metrics = shipper.settle(1_002, timeout=180)
     shipper.stop(timeout=180)
     return metrics
