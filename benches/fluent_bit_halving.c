@@ -79,6 +79,12 @@ int flb_output_split_flush_next(struct flb_output_split_flush *flush,
     return REAL(flush_next)(self->current, request);
 }
 
+int flb_output_split_glue_request_body(const struct flb_output_split_flush *flush,
+                                       struct flb_output_split_request *request, size_t *entries)
+{
+    return REAL(glue_request_body)(((const struct halving *) flush)->current, request, entries);
+}
+
 int flb_output_split_glue_conclude(const struct flb_output_split_flush *flush,
                                    struct flb_output_split_request *request,
                                    const struct flb_output_split_glue_seen *seen, size_t *resent)
