@@ -12,7 +12,7 @@ use memchr::memmem::Finder;
 use super::out::{Error, Out};
 use crate::alloc::{NoMemory, TryGrow};
 
-/// The lowest levels whose bodies are no larger than Fluent Bit's. Where the same few bytes recur
+/// The lowest levels that match Fluent Bit's size on usual records. Where the same few bytes recur
 /// all the time, a long match lies further down the search, so such a body gets the second.
 const LEVELS: [i32; 2] = [6, 7];
 /// They do in text beyond ASCII, and in tiny records: if one of these comes every so many bytes.
