@@ -9,13 +9,23 @@ endfunction()
 
 function(flb_output_split_add_signals)
   set(dir "${FLB_OUTPUT_SPLIT_ROOT}/fluent-bit/signals")
-  flb_output_split_add_sources("${dir}/codec.c" "${dir}/signals.c")
+  flb_output_split_add_sources("${dir}/codec.c" "${dir}/search.c" "${dir}/signals.c")
   flb_output_split_redirect(flb_engine_dispatch.c flb_output_task_flush=flb_split_output_task_flush)
 
   _flb_output_split_include_first(cmetrics cmt_encode_prometheus_remote_write.c "${dir}/stale.h")
-  _flb_output_split_include_first(cmetrics cmt_encode_opentelemetry.c "${dir}/lookup.h")
+  _flb_output_split_include_first(cmetrics cmt_encode_prometheus_remote_write.c "${dir}/walks.h")
+  _flb_output_split_include_first(cmetrics cmt_encode_opentelemetry.c "${dir}/walks.h")
+  _flb_output_split_include_first(cmetrics cmt_encode_influx.c "${dir}/growth.h")
   _flb_output_split_include_first(cmetrics cmt_mpack_utils.c "${dir}/compare.h")
   _flb_output_split_include_first(ctraces ctr_mpack_utils.c "${dir}/compare.h")
+
+  # From Fluent Bit v5.0, a series' array of samples grows as needed.
+  get_target_property(cmetrics cmetrics-static SOURCE_DIR)
+  file(STRINGS "${cmetrics}/cmt_encode_prometheus_remote_write.c" growth
+    REGEX "entries_set >= time_series->samples_capacity")
+  if(growth)
+    target_compile_definitions(cmetrics-static PRIVATE FLB_SPLIT_SAMPLES_GROW)
+  endif()
 
   if("influxdb" IN_LIST ARGN)
     get_target_property(influxdb flb-plugin-out_influxdb SOURCE_DIR)

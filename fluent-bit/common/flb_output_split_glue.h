@@ -72,6 +72,11 @@
 struct flb_output_split_glue_encoding;
 
 /**
+ * Entries by a number and a name, whose letter case does not count.
+ */
+struct flb_output_split_glue_index;
+
+/**
  * The unfinished chunks of one output whose series have to arrive in time order.
  */
 struct flb_output_split_glue_queue;
@@ -302,6 +307,11 @@ int flb_output_split_glue_conclude(const struct flb_output_split_flush *flush,
 size_t flb_output_split_glue_json_size(size_t size);
 
 /**
+ * The number of records, or -1 if `data` has anything else, such as a group's marker.
+ */
+int flb_output_split_glue_count(const char *data, size_t size, bool signed_seconds);
+
+/**
  * As `flb_output_split_json_value`, for a value that is unpacked. `size` is a guess at the JSON's.
  */
 int flb_output_split_glue_json_object(const void *object,
@@ -366,6 +376,27 @@ bool flb_output_split_glue_is_near(uint64_t elapsed, uint64_t cpu);
  * Returns the milliseconds to sleep next and adds them to `slept_ms`, or 0 to wait no longer.
  */
 int flb_output_split_glue_nap(int awaited, uint32_t *slept_ms);
+
+struct flb_output_split_glue_index *flb_output_split_glue_index_create(void);
+
+void flb_output_split_glue_index_destroy(struct flb_output_split_glue_index *index);
+
+/**
+ * Returns false if there is no memory.
+ */
+bool flb_output_split_glue_index_add(struct flb_output_split_glue_index *index,
+                                     uint64_t number,
+                                     const char *name,
+                                     size_t size,
+                                     void *entry);
+
+/**
+ * The first entry that may match, for the caller to compare. With NULL, none does.
+ */
+void *flb_output_split_glue_index_first(const struct flb_output_split_glue_index *index,
+                                        uint64_t number,
+                                        const char *name,
+                                        size_t size);
 
 /**
  * As `vsnprintf`, or returns -1 and writes nothing if that has to do it.

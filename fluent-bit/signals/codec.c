@@ -3,6 +3,7 @@
 #include <fluent-bit/flb_version.h>
 
 #include "codec.h"
+#include "search.h"
 #include "../adopt/attempt.h"
 
 /* From stale.h */
@@ -170,9 +171,22 @@ static cfl_sds_t encoded(cfl_sds_t text)
     return text;
 }
 
+static cfl_sds_t encode_metrics(cfl_sds_t (*encode)(struct cmt *), struct cmt *cmt)
+{
+    cfl_sds_t text;
+
+    if (capture) {
+        flb_split_search_begin();
+    }
+    text = encode(cmt);
+    flb_split_search_end();
+
+    return encoded(text);
+}
+
 cfl_sds_t flb_split_hook_encode_otlp_metrics(struct cmt *cmt)
 {
-    return sending() ? body_of(sending()) : encoded(cmt_encode_opentelemetry_create(cmt));
+    return sending() ? body_of(sending()) : encode_metrics(cmt_encode_opentelemetry_create, cmt);
 }
 
 cfl_sds_t flb_split_hook_encode_otlp_traces(struct ctrace *ctr)
@@ -191,10 +205,10 @@ cfl_sds_t flb_split_hook_encode_remote_write(struct cmt *cmt)
 
     /* The library leaves stale samples out, in a way that moves no other. */
     flb_split_max_sample_age = capture ? UINT64_MAX : max_age;
-    text = cmt_encode_prometheus_remote_write_create(cmt);
+    text = encode_metrics(cmt_encode_prometheus_remote_write_create, cmt);
     flb_split_max_sample_age = max_age;
 
-    return encoded(text);
+    return text;
 }
 
 cfl_sds_t flb_split_hook_encode_lines(struct cmt *cmt)

@@ -4,12 +4,14 @@
 //! plugin encodes it once, a [`Payload`] finds the units in the result, and each request is put
 //! together from slices of that.
 
+mod index;
 mod lines;
 mod order;
 mod otlp;
 mod payload;
 mod remote_write;
 
+pub use index::Index;
 pub use order::{Queue, Turn};
 pub use payload::Payload;
 pub use remote_write::Freshness;

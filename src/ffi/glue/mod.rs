@@ -4,6 +4,7 @@
 mod adopt;
 mod encode;
 mod engine;
+mod index;
 /// cbindgen:ignore
 mod object;
 mod print;

@@ -96,6 +96,28 @@ def histograms(count: int) -> ExportMetricsServiceRequest:
     return export
 
 
+def awkward_metrics() -> ExportMetricsServiceRequest:
+    """What makes Fluent Bit's encoders find something when they search.
+
+    Each point has a start time or flags of its own, each histogram comes twice, and some series
+    differ only in where one label ends, so that the remote write encoder takes them for one.
+    """
+    export = histograms(40)
+    metrics = export.resource_metrics[0].scope_metrics[0].metrics
+    metrics.add().CopyFrom(metrics[0])
+    gauge = metrics.add(name="alike").gauge
+    for number in range(100):
+        digits = f"{number // 2:03}"
+        gauge.data_points.add(
+            time_unix_nano=time.time_ns() - (60 + number) * 10**9,
+            start_time_unix_nano=number,
+            flags=int(number % 3 == 0),
+            as_int=number,
+            attributes=_attributes(id=digits[: 1 + number % 2], text=digits[1 + number % 2 :]),
+        )
+    return export
+
+
 def otlp_input(port: int) -> Section:
     return {"name": "opentelemetry", "listen": "127.0.0.1", "port": port, "buffer_max_size": "1G"}
 
