@@ -2,6 +2,28 @@
 
 set(FLB_OUTPUT_SPLIT_ENGINE_HOOKS flb_pubsub)
 
+# Lets the input follow the lines that the multiline filter holds; see pubsub_multiline.c.
+function(flb_output_split_watch_multiline source)
+  set(filter flb-plugin-filter_multiline)
+  get_target_property(plugin ${filter} SOURCE_DIR)
+  flb_output_split_add_sources("${source}")
+  set_property(SOURCE "${source}" TARGET_DIRECTORY fluent-bit-static
+    APPEND PROPERTY INCLUDE_DIRECTORIES "${plugin}" "${FLB_OUTPUT_SPLIT_ROOT}/pubsub/include")
+
+  set(hooks
+    flb_ml_stream_create=flb_pubsub_ml_stream_create
+    flb_ml_append_event=flb_pubsub_ml_append_event
+    flb_log_event_encoder_claim_internal_buffer_ownership=flb_pubsub_ml_return
+    ml_split_message_packer_write=flb_pubsub_packer_write
+    ml_split_message_packer_complete=flb_pubsub_packer_complete
+    ml_split_message_packer_destroy=flb_pubsub_packer_destroy
+    ml_append_complete_record=flb_pubsub_packer_append)
+  set_property(SOURCE "${plugin}/ml.c" TARGET_DIRECTORY ${filter}
+    APPEND PROPERTY COMPILE_DEFINITIONS ${hooks})
+  list(TRANSFORM hooks REPLACE ".*=" "")
+  flb_output_split_require_hooks(${filter} "" ${hooks})
+endfunction()
+
 # Lets the input follow its records through Fluent Bit; see pubsub_watch.c.
 function(flb_output_split_watch_chunks dir)
   flb_output_split_redirect(flb_input_chunk.c flb_filter_do=flb_pubsub_filter_do)
@@ -33,6 +55,9 @@ function(flb_output_split_watch_chunks dir)
       flb_output_split_require_hooks(${filter} "" flb_pubsub_emitter_add_record)
     endif()
   endforeach()
+  if(TARGET flb-plugin-filter_multiline)
+    flb_output_split_watch_multiline("${dir}/pubsub_multiline.c")
+  endif()
 endfunction()
 
 function(flb_output_split_add_pubsub)

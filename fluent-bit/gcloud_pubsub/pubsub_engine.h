@@ -13,13 +13,13 @@
 #include <fluent-bit/flb_config.h>
 #include <fluent-bit/flb_task.h>
 
-void flb_pubsub_task_result(struct flb_config *config, int task_id, int result);
+/* Returns the result that the engine is to act on. */
+int flb_pubsub_task_result(struct flb_config *config, int task_id, int output_id, int result);
 
 static inline int flb_pubsub_task_ret(struct flb_config *config, uint32_t key)
 {
-    flb_pubsub_task_result(config, FLB_TASK_ID(key), FLB_TASK_RET(key));
-
-    return FLB_TASK_RET(key);
+    return flb_pubsub_task_result(config, FLB_TASK_ID(key), FLB_TASK_OUT(key),
+                                  FLB_TASK_RET(key));
 }
 
 #undef FLB_TASK_RET

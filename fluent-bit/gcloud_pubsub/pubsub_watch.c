@@ -17,6 +17,7 @@
 #include "pubsub_engine.h"
 #include "pubsub_retry.h"
 #include "pubsub_watch.h"
+#include "split_output.h"
 
 __typeof__(flb_filter_do) flb_pubsub_filter_do;
 __typeof__(cio_chunk_close) flb_pubsub_chunk_close;
@@ -45,7 +46,12 @@ void flb_pubsub_watch_stop(struct flb_pubsub_watch *watch)
     }
 }
 
-static void tell(enum flb_pubsub_event event, uint64_t place)
+bool flb_pubsub_is_watched(void)
+{
+    return watches != NULL;
+}
+
+void flb_pubsub_tell(enum flb_pubsub_event event, uint64_t place)
 {
     struct flb_pubsub_watch *watch;
 
@@ -71,7 +77,7 @@ void flb_pubsub_filter_do(struct flb_input_chunk *ic,
     flb_filter_do(ic, data, bytes, out_data, out_bytes, tag, tag_len, config);
 
     if (*out_bytes > 0 && ic->in->routable) {
-        tell(FLB_PUBSUB_EVENT_STORED, flb_pubsub_place(ic));
+        flb_pubsub_tell(FLB_PUBSUB_EVENT_STORED, flb_pubsub_place(ic));
     }
 }
 
@@ -102,28 +108,40 @@ struct flb_task *flb_pubsub_task_create(uint64_t ref_id,
     struct mk_list *head;
     struct flb_task *task;
 
-    tell(FLB_PUBSUB_EVENT_ROUTING, place);
+    flb_pubsub_tell(FLB_PUBSUB_EVENT_ROUTING, place);
     task = flb_task_create(ref_id, buf, size, i_ins, ic, tag_buf, tag_len,
                            config, err);
     if (!task) {
-        tell(FLB_PUBSUB_EVENT_KEPT, place);
+        flb_pubsub_tell(FLB_PUBSUB_EVENT_KEPT, place);
         return NULL;
     }
 
     mk_list_foreach(head, &task->routes) {
-        tell(FLB_PUBSUB_EVENT_ROUTED, place);
+        flb_pubsub_tell(FLB_PUBSUB_EVENT_ROUTED, place);
     }
 
     return task;
 }
 
-void flb_pubsub_task_result(struct flb_config *config, int task_id, int result)
+int flb_pubsub_task_result(struct flb_config *config, int task_id, int output_id, int result)
 {
+    struct flb_split *split;
+    struct flb_pubsub_watch *watch;
     struct flb_task *task = config->task_map[task_id].task;
 
-    if (result != FLB_RETRY) {
-        tell(FLB_PUBSUB_EVENT_CONCLUDED, flb_pubsub_place(task->ic));
+    /* Only an output that splits tells bad records from a bad setting, such as a wrong path. */
+    for (watch = watches; watch && result == FLB_ERROR; watch = watch->next) {
+        split = flb_split_get(flb_output_get_instance(config, output_id));
+        if (!(split && split->enabled) &&
+            flb_pubsub_awaits(watch->subscriber, flb_pubsub_place(task->ic))) {
+            result = FLB_RETRY;
+        }
     }
+    if (result != FLB_RETRY) {
+        flb_pubsub_tell(FLB_PUBSUB_EVENT_CONCLUDED, flb_pubsub_place(task->ic));
+    }
+
+    return result;
 }
 
 bool flb_pubsub_watch_wants_retry(struct flb_task *task)
@@ -194,8 +212,8 @@ int flb_pubsub_emitter_add_record(const char *tag, int tag_len,
     ret = in_emitter_add_record(tag, tag_len, buf_data, buf_size, in, i_ins);
     if (watches) {
         in->mem_buf_limit = limit;
-        tell(ret < 0 ? FLB_PUBSUB_EVENT_REFUSED : FLB_PUBSUB_EVENT_STORED,
-             queue_place(in, tag, tag_len));
+        flb_pubsub_tell(ret < 0 ? FLB_PUBSUB_EVENT_REFUSED : FLB_PUBSUB_EVENT_STORED,
+                        queue_place(in, tag, tag_len));
     }
 
     return ret;
@@ -209,12 +227,12 @@ int flb_pubsub_emitter_append(struct flb_input_instance *ins,
     int ret;
     uint64_t place = queue_place(ins, tag, tag_len);
 
-    tell(FLB_PUBSUB_EVENT_FORWARDING, place);
+    flb_pubsub_tell(FLB_PUBSUB_EVENT_FORWARDING, place);
     ret = flb_input_log_append(ins, tag, tag_len, buf, buf_size);
     if (ret != 0) {
-        tell(FLB_PUBSUB_EVENT_REFUSED, place);
+        flb_pubsub_tell(FLB_PUBSUB_EVENT_REFUSED, place);
     }
-    tell(FLB_PUBSUB_EVENT_FORWARDED, place);
+    flb_pubsub_tell(FLB_PUBSUB_EVENT_FORWARDED, place);
 
     return ret;
 }

@@ -33,6 +33,10 @@ struct flb_pubsub_watch {
 void flb_pubsub_watch_start(struct flb_pubsub_watch *watch);
 void flb_pubsub_watch_stop(struct flb_pubsub_watch *watch);
 
+/* Whether this thread's engine has an input, and what tells each one of an event */
+bool flb_pubsub_is_watched(void);
+void flb_pubsub_tell(enum flb_pubsub_event event, uint64_t place);
+
 /* Whether any input wants a retry of this task beyond the default limit */
 bool flb_pubsub_watch_wants_retry(struct flb_task *task);
 

@@ -206,13 +206,21 @@ enum flb_pubsub_event {
      */
     FLB_PUBSUB_EVENT_REFUSED,
     /**
-     * The queue's records are being appended.
+     * A filter keeps some of them in the place, to join them with later ones.
+     */
+    FLB_PUBSUB_EVENT_HELD,
+    /**
+     * The place's records are being appended, perhaps in the midst of another append.
      */
     FLB_PUBSUB_EVENT_FORWARDING,
     /**
      * That append has ended.
      */
     FLB_PUBSUB_EVENT_FORWARDED,
+    /**
+     * The place's records go on with those that are being appended.
+     */
+    FLB_PUBSUB_EVENT_REJOINED,
     /**
      * The chunk is being handed to its outputs. If it is closed meanwhile, it has none.
      */
@@ -648,6 +656,11 @@ void flb_pubsub_serve_rpc(const struct flb_pubsub_subscriber *subscriber,
 bool flb_pubsub_observe(const struct flb_pubsub_subscriber *subscriber,
                         enum flb_pubsub_event event,
                         uint64_t place);
+
+/**
+ * Whether any message waits for this chunk.
+ */
+bool flb_pubsub_awaits(const struct flb_pubsub_subscriber *subscriber, uint64_t place);
 
 /**
  * Whether a chunk that has used up its default retries is to have another.

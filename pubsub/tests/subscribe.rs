@@ -87,14 +87,22 @@ impl Buffer for Rig {
         self.buffer.is_paused()
     }
 
-    /// A filter drops the tag `dropped`, and copies `copied` to a queue.
+    /// A filter drops the tag `dropped`, and copies `copied` to a queue. Another holds back the
+    /// tag `line`, and emits the lines that it has before it holds `first line`.
     fn append(&self, parcel: &Parcel) -> bool {
         let tag = parcel.tag.as_deref().unwrap_or_default();
         let stored = self.buffer.append(parcel);
         if tag == "copied" {
             self.subscriber.observe(Event::Stored, self.place("queue"));
         }
-        if stored && tag != "dropped" {
+        if tag == "first line" {
+            self.subscriber.observe(Event::Forwarding, self.place("lines"));
+            self.subscriber.observe(Event::Stored, self.place("joined"));
+            self.subscriber.observe(Event::Forwarded, self.place("lines"));
+        }
+        if tag.ends_with("line") {
+            self.subscriber.observe(Event::Held, self.place("lines"));
+        } else if stored && tag != "dropped" {
             self.subscriber.observe(Event::Stored, self.place(tag));
         }
         stored
@@ -176,6 +184,19 @@ fn records_are_followed_through_an_emitters_queue() {
         }
         assert_eq!(rig.settle(), [(notice, vec![0])]);
     }
+}
+
+#[test]
+fn lines_that_are_held_back_wait_for_their_own_record_and_no_later_one() {
+    let rig = holding(&[], tagged(&["line", "first line"]));
+    assert_eq!(rig.settle(), NONE);
+    rig.finish("joined", 1, 1);
+    assert_eq!(rig.settle(), [(ACK, vec![0])]);
+
+    rig.tell("lines", &[Event::Forwarding]);
+    rig.tell("joined later", &[Event::Stored, Event::Forwarded]);
+    rig.finish("joined later", 1, 0);
+    assert_eq!(rig.settle(), [(json!(0), vec![1])]);
 }
 
 #[test]

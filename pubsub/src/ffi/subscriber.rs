@@ -175,6 +175,12 @@ pub extern "C" fn flb_pubsub_observe(subscriber: &CSubscriber, event: Event, pla
     guard(false, || subscriber.subscriber.observe(event, place))
 }
 
+/// Whether any message waits for this chunk.
+#[unsafe(no_mangle)]
+pub extern "C" fn flb_pubsub_awaits(subscriber: &CSubscriber, place: u64) -> bool {
+    guard(false, || subscriber.subscriber.awaits(place))
+}
+
 /// Whether a chunk that has used up its default retries is to have another.
 #[unsafe(no_mangle)]
 pub extern "C" fn flb_pubsub_wants_retry(subscriber: &CSubscriber, place: u64) -> bool {

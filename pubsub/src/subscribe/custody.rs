@@ -1,13 +1,14 @@
 //! Follows parcels through Fluent Bit, until they have left it or it has given up on them.
 //!
-//! A parcel's records are kept in places: chunks, and the queues of filters that emit records under
-//! a new tag. It is done when the last of those is gone. A chunk counts as delivered only if each
-//! of its outputs gave a final answer, so every other way to lose one (retries that run out, an
-//! eviction, a shutdown) releases its messages without having to be known here.
+//! A parcel's records are kept in places: chunks, the queues of filters that emit records under a
+//! new tag, and the lines that a filter has yet to join. It is done when the last of those is gone.
+//! A chunk counts as delivered only if each of its outputs gave a final answer, so every other way
+//! to lose one (retries that run out, an eviction, a shutdown) releases its messages without having
+//! to be known here.
 //!
 //! This does no I/O and reads no clock.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::time::{Duration, Instant};
 
 use super::leases::{Id, Leases};
@@ -20,7 +21,7 @@ pub const CHUNK_COST: usize = 64 * 1024;
 /// How long a chunk is retried past the default limit to avoid duplicates.
 const PATIENCE: Duration = Duration::from_secs(3600);
 
-/// Names a chunk or a queue, for as long as that exists.
+/// Names a chunk, a queue or a filter's buffer, for as long as that exists.
 pub type Place = u64;
 
 /// What happened to records in Fluent Bit.
@@ -31,10 +32,14 @@ pub enum Event {
     Stored,
     /// Some of them found no room.
     Refused,
-    /// The queue's records are being appended.
+    /// A filter keeps some of them in the place, to join them with later ones.
+    Held,
+    /// The place's records are being appended, perhaps in the midst of another append.
     Forwarding,
     /// That append has ended.
     Forwarded,
+    /// The place's records go on with those that are being appended.
+    Rejoined,
     /// The chunk is being handed to its outputs. If it is closed meanwhile, it has none.
     Routing,
     /// One more output has it.
@@ -58,7 +63,7 @@ struct Held {
 }
 
 struct Keeper {
-    parcels: Vec<u64>,
+    parcels: BTreeSet<u64>,
     since: Instant,
     /// Its outputs, once it has been routed.
     routes: Option<usize>,
@@ -72,6 +77,8 @@ pub struct Custody {
     next: u64,
     /// The parcels whose records are being appended.
     moving: Vec<u64>,
+    /// Where each append that is under way starts in `moving`.
+    appends: Vec<usize>,
     /// The place that has last been given those, so that a run of records is looked up once.
     latest: Option<Place>,
     size: usize,
@@ -93,12 +100,13 @@ impl Custody {
         self.next += 1;
         let held = Held { messages, size, holds: 1, lost: false, divided: parcel.divided };
         self.parcels.insert(self.next, held);
+        self.appends.push(self.moving.len());
         self.moving.push(self.next);
     }
 
     pub fn end_append(&mut self, lost: bool, leases: &mut Leases) {
         self.latest = None;
-        let moved = std::mem::take(&mut self.moving);
+        let moved = self.moving.split_off(self.appends.pop().unwrap_or(0));
         self.let_go(moved, lost, leases);
     }
 
@@ -111,13 +119,20 @@ impl Custody {
         now: impl FnOnce() -> Instant,
     ) -> Option<bool> {
         match event {
-            Event::Stored => self.store(place, now),
+            Event::Stored => self.store(place, CHUNK_COST, now),
+            Event::Held => self.store(place, 0, now),
             Event::Refused => {
                 for parcel in &self.moving {
                     self.parcels.entry(*parcel).and_modify(|held| held.lost = true);
                 }
             }
-            Event::Forwarding => self.moving.extend(self.places.remove(&place)?.parcels),
+            Event::Forwarding | Event::Rejoined => {
+                if event == Event::Forwarding {
+                    self.appends.push(self.moving.len());
+                }
+                self.latest = None;
+                self.moving.extend(self.places.remove(&place)?.parcels);
+            }
             Event::Forwarded => self.end_append(false, leases),
             Event::Routing => {
                 self.places.get_mut(&place)?.routes = Some(0);
@@ -138,19 +153,16 @@ impl Custody {
         None
     }
 
-    fn store(&mut self, place: Place, now: impl FnOnce() -> Instant) {
+    /// `unflushed` is what a new place adds to the reasons to flush.
+    fn store(&mut self, place: Place, unflushed: usize, now: impl FnOnce() -> Instant) {
         if self.moving.is_empty() || self.latest.replace(place) == Some(place) {
             return;
         }
         let keeper = self.places.entry(place).or_insert_with(|| {
-            self.unflushed.0 += CHUNK_COST;
-            Keeper { parcels: Vec::new(), since: now(), routes: None, concluded: 0 }
+            self.unflushed.0 += unflushed;
+            Keeper { parcels: BTreeSet::new(), since: now(), routes: None, concluded: 0 }
         });
-        if keeper.parcels.ends_with(&self.moving) {
-            return;
-        }
-        keeper.parcels.extend(&self.moving);
-        for parcel in &self.moving {
+        for parcel in self.moving.iter().filter(|parcel| keeper.parcels.insert(**parcel)) {
             self.parcels.entry(*parcel).and_modify(|held| {
                 held.divided |= held.holds > 1;
                 held.holds += 1;
@@ -158,7 +170,7 @@ impl Custody {
         }
     }
 
-    fn let_go(&mut self, parcels: Vec<u64>, lost: bool, leases: &mut Leases) {
+    fn let_go(&mut self, parcels: impl IntoIterator<Item = u64>, lost: bool, leases: &mut Leases) {
         for parcel in parcels {
             let Some(held) = self.parcels.get_mut(&parcel) else {
                 continue;
@@ -171,6 +183,10 @@ impl Custody {
                 self.parcels.remove(&parcel);
             }
         }
+    }
+
+    pub fn has(&self, place: Place) -> bool {
+        self.places.contains_key(&place)
     }
 
     /// Whether a chunk had better be retried than given up, because the redelivery of its messages

@@ -178,6 +178,11 @@ impl Subscriber {
         lost.is_some()
     }
 
+    /// Whether any message waits for this chunk.
+    pub fn awaits(&self, place: Place) -> bool {
+        lock(&self.state).custody.has(place)
+    }
+
     /// Whether a chunk that has used up its default retries is to have another.
     pub fn wants_retry(&self, place: Place) -> bool {
         let state = lock(&self.state);

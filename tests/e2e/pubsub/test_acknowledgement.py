@@ -6,6 +6,7 @@ import json
 import random
 import time
 import zlib
+from pathlib import Path
 from typing import Any
 
 import pytest
@@ -117,6 +118,21 @@ def test_records_are_followed_to_a_new_tag_even_past_the_emitters_limit(
     down.status = 200
     drained(reader, service)
     assert_exactly_once(down.ids, range(50_000))
+
+
+def test_an_error_from_another_output_does_not_empty_the_subscription(
+    fluent_bit: Launcher, service: Service, tmp_path: Path
+) -> None:
+    service.offer(map(plain, records(100)))
+    folder = tmp_path / "missing"
+    output = {"name": "file", "path": str(folder), "file": "out", "format": "plain"}
+    reader = fluent_bit(output, inputs=[service.input()])
+    reader.wait_until(lambda: service.releases or not service.unacknowledged, "a verdict")
+    assert len(service.unacknowledged) == 100
+    folder.mkdir()
+    drained(reader, service)
+    lines = (folder / "out").read_text().splitlines()
+    assert_exactly_once([json.loads(line)["id"] for line in lines], range(100))
 
 
 def test_records_are_followed_along_conditional_routes(
