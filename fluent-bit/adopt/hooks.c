@@ -97,11 +97,7 @@ int flb_split_hook_mp_count(const void *data, size_t bytes)
         return call->range.total_events;
     }
 
-#if FLB_VERSION_MAJOR >= 5
-    return flb_mp_count_log_records(data, bytes);
-#else
-    return flb_mp_count(data, bytes);
-#endif
+    return flb_split_count_records(data, bytes);
 }
 
 #if FLB_VERSION_MAJOR >= 5

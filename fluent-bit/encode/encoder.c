@@ -6,6 +6,9 @@
 #include "functions.h"
 #include "pack.h"
 
+/* The outputs that have found this host to read records as we do */
+static _Atomic int encoders;
+
 static void pack_part(struct flb_split_encoder *encoder, msgpack_packer *packer,
                       msgpack_object *part, int escape_unicode)
 {
@@ -113,6 +116,7 @@ int flb_split_encoder_create(struct flb_output_instance *ins,
         return -1;
     }
     **encoder = found;
+    encoders++;
 
     return 0;
 }
@@ -122,5 +126,18 @@ void flb_split_encoder_destroy(struct flb_split_encoder *encoder)
     if (encoder) {
         flb_output_split_gzip_destroy(encoder->gzip);
         flb_free(encoder);
+        encoders--;
     }
+}
+
+int flb_split_count_records(const void *data, size_t size)
+{
+    int count = encoders > 0 ? flb_output_split_glue_count(data, size, FLB_SPLIT_SIGNED_SECONDS)
+                             : -1;
+
+#if FLB_VERSION_MAJOR >= 5
+    return count >= 0 ? count : flb_mp_count_log_records(data, size);
+#else
+    return count >= 0 ? count : flb_mp_count(data, size);
+#endif
 }

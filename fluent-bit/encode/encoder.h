@@ -32,6 +32,12 @@ int flb_split_encoder_create(struct flb_output_instance *ins,
                              struct flb_split_encoder **encoder);
 void flb_split_encoder_destroy(struct flb_split_encoder *encoder);
 
+/*
+ * For the engine, which unpacks all that an input appends or a filter returns
+ * just to count it. While no output has an encoder, this is the host's count.
+ */
+int flb_split_count_records(const void *data, size_t size);
+
 /* The encoder of the output whose plugin code is running now, or NULL */
 struct flb_split_encoder *flb_split_encoder_current(void);
 

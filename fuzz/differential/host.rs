@@ -2,6 +2,7 @@
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ptr::null_mut;
+use std::sync::LazyLock;
 
 use flb_output_split::encode::{Date, Layout};
 
@@ -121,6 +122,19 @@ pub fn records(
         flb_sds_destroy(key);
         take(json, flb_sds_destroy)
     }
+}
+
+/// As the engine counts what an input appends.
+pub fn count(chunk: &[u8]) -> c_int {
+    type Count = unsafe extern "C" fn(*const u8, usize) -> c_int;
+    static COUNT: LazyLock<Count> = LazyLock::new(|| {
+        let find = |name: &CStr| unsafe {
+            let function = libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr());
+            std::mem::transmute::<*mut c_void, Option<Count>>(function)
+        };
+        find(c"flb_mp_count_log_records").or(find(c"flb_mp_count")).unwrap()
+    });
+    unsafe { COUNT(chunk.as_ptr(), chunk.len()) }
 }
 
 pub fn gunzip(data: &[u8]) -> Option<Vec<u8>> {

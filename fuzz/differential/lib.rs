@@ -22,6 +22,7 @@ use samples::Samples;
 
 #[allow(improper_ctypes)]
 unsafe extern "C" {
+    fn flb_output_split_glue_count(data: *const u8, size: usize, signed_seconds: bool) -> c_int;
     fn flb_output_split_glue_json_object(
         object: &Object,
         size: usize,
@@ -74,6 +75,7 @@ fn cpu_seconds() -> u64 {
 struct Counts {
     inputs: u64,
     bytes_compared: usize,
+    chunks_counted: u64,
     /// The host gave no JSON at all for an extreme depth or time, and we did.
     only_we_encode: u64,
 }
@@ -209,6 +211,7 @@ impl Fuzzer {
         let is_calendar = matches!(date, Some((_, Date::Iso8601 | Date::JavaSqlTimestamp)));
         let chunk = self.damaged(chunk, !self.reads_past_text && !is_calendar);
 
+        self.count(&chunk);
         let mut ours = Vec::new();
         self.json.records(&chunk, layout, date, &mut ours).unwrap();
         let ours = Some(ours).filter(|json| !json.is_empty());
@@ -225,6 +228,17 @@ impl Fuzzer {
                 self.counts.only_we_encode += 1;
             }
             theirs => self.compare(&format!("{layout:?} with {date:?}"), &chunk, ours, theirs),
+        }
+    }
+
+    fn count(&mut self, chunk: &[u8]) {
+        let signed_seconds = self.json.signed_seconds;
+        let ours =
+            unsafe { flb_output_split_glue_count(chunk.as_ptr(), chunk.len(), signed_seconds) };
+        if ours >= 0 {
+            self.counts.chunks_counted += 1;
+            let text = |count: c_int| Some(count.to_string().into());
+            self.compare("the count", chunk, text(ours), text(host::count(chunk)));
         }
     }
 

@@ -16,3 +16,9 @@ pub(crate) use entry::Entries;
 pub fn count_records(chunk: &[u8], options: &Options) -> usize {
     Entries::new(chunk, options.signed_seconds).filter(|entry| entry.kind == Kind::Record).count()
 }
+
+/// The same, if `chunk` has nothing but records, so that every way to count them agrees.
+pub fn count_plain_records(chunk: &[u8], signed_seconds: bool) -> Option<usize> {
+    Entries::new(chunk, signed_seconds)
+        .try_fold(0, |count, entry| (entry.kind == Kind::Record).then_some(count + 1))
+}

@@ -5,6 +5,7 @@ use std::ptr::{null, null_mut};
 use libc::{c_char, c_int, c_void};
 
 use super::object::{Object, Tree, unpack};
+use crate::chunk::count_plain_records;
 use crate::encode::probe::{Function, Sides, probe};
 use crate::encode::{Json, expected_size, pack};
 use crate::ffi::boundary::{guard, slice};
@@ -16,6 +17,18 @@ use crate::msgpack::Reader;
 #[unsafe(no_mangle)]
 pub extern "C" fn flb_output_split_glue_json_size(size: usize) -> usize {
     expected_size(size)
+}
+
+/// The number of records, or -1 if `data` has anything else, such as a group's marker.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn flb_output_split_glue_count(
+    data: *const c_char,
+    size: usize,
+    signed_seconds: bool,
+) -> c_int {
+    // SAFETY: the header's rules.
+    let chunk = unsafe { slice(data, size) };
+    guard(None, || count_plain_records(chunk?, signed_seconds)?.try_into().ok()).unwrap_or(-1)
 }
 
 /// As `flb_output_split_json_value`, for a value that is unpacked. `size` is a guess at the JSON's.
