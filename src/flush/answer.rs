@@ -197,7 +197,7 @@ impl<U: Units> Flush<'_, U> {
         let mut cuts_are_void = false;
         if let Some(refusal) = self.refusals.on_accepted(slots, size) {
             if refusal.cause.is_refusal() {
-                self.noise.on_mistaken(refusal.size.raw);
+                endpoint.noise.on_mistaken(refusal.size);
             }
             if self.options.state.is_none() {
                 self.marks.too_heavy =
@@ -208,7 +208,7 @@ impl<U: Units> Flush<'_, U> {
                 self.refusals.on_learned(refusal.weight);
                 cuts_are_void = true;
                 if lesson == Lesson::Lowered {
-                    self.noise.on_lowered(refusal.size.raw);
+                    endpoint.noise.on_lowered(refusal.size);
                 }
             }
         }
@@ -217,9 +217,9 @@ impl<U: Units> Flush<'_, U> {
         let acquitted = acquitted.filter(|_| !is_shortened).map(|at| self.suspects.swap_remove(at));
         if let Some(suspect) = &acquitted {
             endpoint.history.on_wavered();
-            self.noise.on_mistaken(suspect.size.raw);
+            endpoint.noise.on_mistaken(suspect.size);
         }
-        if self.noise.on_accepted(size.raw) {
+        if endpoint.noise.on_accepted(size) {
             endpoint.on_noise();
             self.marks.too_heavy = None;
         }

@@ -39,7 +39,7 @@ use crate::units::Units;
 use crate::{Options, State};
 use blame::{Precedents, Suspect};
 use ledger::Ledger;
-use narrow::{Budget, Noise};
+use narrow::Budget;
 use progress::Tally;
 use queue::{Queue, Role};
 
@@ -61,7 +61,6 @@ pub struct Flush<'a, U: Units> {
     cutter: Cutter,
     refusals: Refusals,
     budget: Budget,
-    noise: Noise,
     precedents: Precedents,
     /// Units that were refused alone and are not held: queued, in flight, or left for a retry.
     suspects: Vec<Suspect>,

@@ -170,38 +170,3 @@ impl Budget {
         (self.fruitless, self.has_accepted) = (0, true);
     }
 }
-
-/// Tells refusals that come at random from those that a limit explains.
-#[derive(Default)]
-pub struct Noise {
-    /// The smallest body that this attempt has had refused, although its units were then taken.
-    least_mistaken: Option<usize>,
-    /// The largest body whose refusal lowered the limit in this attempt.
-    first_lowering: usize,
-    has_collapsed: bool,
-}
-
-impl Noise {
-    /// Backends that disagree about their limit seldom do so by more than this factor.
-    const SPREAD: usize = 4;
-
-    pub fn on_mistaken(&mut self, size: usize) {
-        self.least_mistaken = Some(self.least_mistaken.map_or(size, |least| least.min(size)));
-    }
-
-    /// A limit that falls again and again in one attempt is none.
-    pub fn on_lowered(&mut self, refused: usize) {
-        self.has_collapsed |= refused <= self.first_lowering / Self::SPREAD;
-        self.first_lowering = self.first_lowering.max(refused);
-    }
-
-    /// Whether the acceptance of a body of `size` completes the proof that there is noise.
-    pub fn on_accepted(&mut self, size: usize) -> bool {
-        let is_noise = self.has_collapsed
-            || self.least_mistaken.is_some_and(|least| size / Self::SPREAD >= least);
-        if is_noise {
-            *self = Self::default();
-        }
-        is_noise
-    }
-}

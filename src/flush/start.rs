@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use super::blame::{Precedents, Suspect};
 use super::ledger::Ledger;
-use super::narrow::{Budget, Noise};
+use super::narrow::Budget;
 use super::progress::Tally;
 use super::queue::{self, Piece, Role};
 use super::{Flush, Keeper, Marks, Observer, Report, Shared, Stats};
@@ -41,7 +41,6 @@ impl<'a, U: Units> Flush<'a, U> {
                 cutter,
                 refusals: Refusals::default(),
                 budget: Budget::default(),
-                noise: Noise::default(),
                 precedents: Precedents::default(),
                 suspects: Vec::new(),
                 in_flight: 0,

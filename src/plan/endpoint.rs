@@ -2,6 +2,7 @@
 
 use super::history::{History, Ticket};
 use super::limit::Limit;
+use super::noise::Noise;
 use super::ratio::Ratios;
 use super::refusals::Refusal;
 use super::window::Window;
@@ -19,6 +20,7 @@ const REFUSALS_THROUGH_NOISE: u32 = 6;
 pub struct Endpoint {
     pub history: History,
     pub window: Window,
+    pub noise: Noise,
     pub(super) limit: Limit,
     pub(super) ratios: Ratios,
     /// Whether a flush is trying a size that may be refused. One at a time is enough.
@@ -54,6 +56,7 @@ impl Endpoint {
         Self {
             history: History::new(),
             window: Window::new(),
+            noise: Noise::new(),
             limit: Limit::new(),
             ratios: Ratios::new(),
             exploring: false,

@@ -6,6 +6,7 @@ mod endpoint;
 mod history;
 mod limit;
 mod lineup;
+mod noise;
 mod ratio;
 mod refusals;
 #[cfg(test)]

@@ -142,6 +142,26 @@ fn refusals_at_random_cost_few_requests() {
 }
 
 #[test]
+fn one_chunks_refusal_and_anothers_acceptance_prove_that_refusals_come_at_random() {
+    let state = State::new();
+    let requests = |records, refused: &[usize]| {
+        let mut count = 0;
+        let mut driver = Driver::new(|_, _| {
+            count += 1;
+            status(if refused.contains(&count) { 413 } else { 200 })
+        });
+        driver.attempts(1, &uniform(records, 100), &remembering(&state)).into_iter().sum::<usize>()
+    };
+    requests(100, &[1]);
+    for _ in 0..4 {
+        requests(1000, &[]);
+    }
+
+    // So a refusal is now tried again as it is, and not halved.
+    assert_eq!(requests(1000, &[1]), 2);
+}
+
+#[test]
 fn a_denial_can_be_made_a_passing_fault() {
     let attempt = |endpoint: &dyn Fn(&[u32]) -> u16| {
         let state = State::new();
