@@ -93,3 +93,19 @@ def test_only_the_lines_of_an_unfinished_record_wait(
     time.sleep(1)
     assert service.unacknowledged.keys() == {12, 13}
     assert [text.count("\tat") for text in pipeline.texts] == [2] * 4
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_lines_that_are_held_at_shutdown_are_not_lost(
+    fluent_bit: Launcher, service: Service, cleanup: contextlib.ExitStack, mode: str
+) -> None:
+    pipeline = Pipeline(fluent_bit, service, cleanup, {**MODES[mode], "flush_ms": 600_000})
+    held = lines(mode, 0)[:2]
+    service.offer(map(plain, held))
+    pipeline.reader.wait_until(lambda: len(service.deliveries) == 2, "both pulls")
+    time.sleep(0.5)
+    pipeline.reader.stop()
+
+    delivered = "".join(pipeline.texts)
+    for number, line in enumerate(held):
+        assert line["log"] in delivered or number in service.releases
