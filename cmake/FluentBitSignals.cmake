@@ -4,7 +4,7 @@
 function(_flb_output_split_include_first library file header)
   get_target_property(sources ${library}-static SOURCE_DIR)
   set_property(SOURCE "${sources}/${file}" TARGET_DIRECTORY ${library}-static
-    APPEND PROPERTY COMPILE_OPTIONS "-include${header}")
+    APPEND PROPERTY COMPILE_OPTIONS "-include${header}" -DFLB_SPLIT_LIBRARY_${library})
 endfunction()
 
 function(flb_output_split_add_signals)
@@ -16,8 +16,8 @@ function(flb_output_split_add_signals)
   _flb_output_split_include_first(cmetrics cmt_encode_prometheus_remote_write.c "${dir}/walks.h")
   _flb_output_split_include_first(cmetrics cmt_encode_opentelemetry.c "${dir}/walks.h")
   _flb_output_split_include_first(cmetrics cmt_encode_influx.c "${dir}/growth.h")
-  _flb_output_split_include_first(cmetrics cmt_mpack_utils.c "${dir}/compare.h")
-  _flb_output_split_include_first(ctraces ctr_mpack_utils.c "${dir}/compare.h")
+  _flb_output_split_include_first(cmetrics cmt_decode_msgpack.c "${dir}/keys.h")
+  _flb_output_split_include_first(ctraces ctr_decode_msgpack.c "${dir}/keys.h")
 
   # From Fluent Bit v5.0, a series' array of samples grows as needed.
   get_target_property(cmetrics cmetrics-static SOURCE_DIR)
