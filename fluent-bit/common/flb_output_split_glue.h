@@ -320,6 +320,14 @@ int flb_output_split_glue_json_object(const void *object,
                                       struct flb_output_split_buffer *buffer);
 
 /**
+ * Appends `text` as `flb_utils_write_str` escapes it, without quotes.
+ */
+int flb_output_split_glue_json_text(const char *text,
+                                    size_t size,
+                                    const struct flb_output_split_json_options *opts,
+                                    struct flb_output_split_buffer *buffer);
+
+/**
  * Appends what `msgpack_pack_object` would.
  */
 int flb_output_split_glue_pack_object(const void *object, struct flb_output_split_buffer *buffer);

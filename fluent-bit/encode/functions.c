@@ -29,14 +29,20 @@ static struct flb_output_split_json_options options_of(struct flb_split_encoder 
     return options;
 }
 
-/* Starts a buffer that will become an flb_sds_t without being copied. */
-static int sds_begin(struct flb_output_split_buffer *buffer, size_t msgpack_size)
+/* Makes room for the JSON of 'size' bytes of msgpack, after 'head' bytes of the caller's. */
+static int buffer_begin(struct flb_output_split_buffer *buffer, size_t head, size_t size)
 {
-    buffer->size = FLB_SDS_HEADER_SIZE;
-    buffer->alloc = FLB_SDS_HEADER_SIZE + flb_output_split_glue_json_size(msgpack_size);
+    buffer->size = head;
+    buffer->alloc = head + flb_output_split_glue_json_size(size);
     buffer->data = flb_malloc(buffer->alloc);
 
     return buffer->data != NULL;
+}
+
+/* Starts a buffer that will become an flb_sds_t without being copied. */
+static int sds_begin(struct flb_output_split_buffer *buffer, size_t size)
+{
+    return buffer_begin(buffer, FLB_SDS_HEADER_SIZE, size);
 }
 
 static flb_sds_t sds_end(struct flb_output_split_buffer *buffer, int result)
@@ -107,6 +113,26 @@ char *flb_split_encode_to_json_str(struct flb_split_encoder *encoder,
     }
 
     return flb_msgpack_to_json_str(size, object, escape_unicode);
+}
+
+int flb_split_encode_write_str_buf(struct flb_split_encoder *encoder,
+                                   const char *text, size_t size,
+                                   char **out, size_t *out_size, int escape_unicode)
+{
+    struct flb_output_split_buffer buffer;
+    struct flb_output_split_json_options options;
+
+    if (encoder && buffer_begin(&buffer, 0, size)) {
+        options = options_of(encoder, escape_unicode);
+        if (flb_output_split_glue_json_text(text, size, &options, &buffer) == 0) {
+            *out = buffer.data;
+            *out_size = buffer.size;
+            return 0;
+        }
+        flb_free(buffer.data);
+    }
+
+    return flb_utils_write_str_buf(text, size, out, out_size, escape_unicode);
 }
 
 int flb_split_encode_gzip(struct flb_split_encoder *encoder,

@@ -15,6 +15,7 @@
 #include <fluent-bit/flb_mp.h>
 #include <fluent-bit/flb_pack.h>
 #include <fluent-bit/flb_record_accessor.h>
+#include <fluent-bit/flb_utils.h>
 #include <fluent-bit/flb_version.h>
 #include <stdio.h>
 #include <time.h>
@@ -37,6 +38,11 @@ flb_sds_t flb_split_encode_records(struct flb_split_encoder *encoder,
 char *flb_split_encode_to_json_str(struct flb_split_encoder *encoder,
                                    size_t size, const msgpack_object *object,
                                    int escape_unicode);
+
+/* flb_utils_write_str_buf */
+int flb_split_encode_write_str_buf(struct flb_split_encoder *encoder,
+                                   const char *text, size_t size,
+                                   char **out, size_t *out_size, int escape_unicode);
 
 /* flb_gzip_compress */
 int flb_split_encode_gzip(struct flb_split_encoder *encoder,

@@ -17,6 +17,7 @@
 #define flb_msgpack_raw_to_json_sds(...)      FLB_SPLIT_ENCODE(raw_to_json, __VA_ARGS__)
 #define flb_pack_msgpack_to_json_format(...)  FLB_SPLIT_ENCODE(records, __VA_ARGS__)
 #define flb_msgpack_to_json_str(...)          FLB_SPLIT_ENCODE(to_json_str, __VA_ARGS__)
+#define flb_utils_write_str_buf(...)          FLB_SPLIT_ENCODE(write_str_buf, __VA_ARGS__)
 #define flb_gzip_compress(...)                FLB_SPLIT_ENCODE(gzip, __VA_ARGS__)
 #define flb_log_event_decoder_next(...)       FLB_SPLIT_ENCODE(decoder_next, __VA_ARGS__)
 #define msgpack_unpack_next(...)              FLB_SPLIT_ENCODE(unpack_next, __VA_ARGS__)

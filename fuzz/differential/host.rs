@@ -35,6 +35,13 @@ unsafe extern "C" {
         escape: c_int,
     ) -> *mut c_char;
     fn flb_msgpack_to_json_str(size: usize, object: &Object, escape: c_int) -> *mut c_char;
+    fn flb_utils_write_str_buf(
+        text: *const u8,
+        size: usize,
+        out: &mut *mut c_char,
+        len: &mut usize,
+        escape: c_int,
+    ) -> c_int;
     fn flb_gzip_uncompress(
         data: *const u8,
         size: usize,
@@ -93,6 +100,17 @@ impl Config {
             flb_config_set_property(self.0, c"json.convert_nan_to_null".as_ptr(), value.as_ptr());
             flb_pack_init(self.0);
         }
+    }
+}
+
+pub fn text(text: &[u8], escape: bool) -> Option<Vec<u8>> {
+    let (mut out, mut len) = (null_mut(), 0);
+    unsafe {
+        let ret =
+            flb_utils_write_str_buf(text.as_ptr(), text.len(), &mut out, &mut len, escape.into());
+        let bytes = (ret == 0).then(|| std::slice::from_raw_parts(out.cast(), len).to_vec());
+        free(out);
+        bytes
     }
 }
 

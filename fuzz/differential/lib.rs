@@ -29,6 +29,12 @@ unsafe extern "C" {
         opts: &flb_output_split_json_options,
         buffer: &mut flb_output_split_buffer,
     ) -> c_int;
+    fn flb_output_split_glue_json_text(
+        text: *const u8,
+        size: usize,
+        opts: &flb_output_split_json_options,
+        buffer: &mut flb_output_split_buffer,
+    ) -> c_int;
     fn flb_output_split_glue_pack_object(
         object: &Object,
         buffer: &mut flb_output_split_buffer,
@@ -131,7 +137,9 @@ impl Fuzzer {
                 // With a nil after it, so that a host which reads on finds nothing to copy.
                 let (mut data, text) = (vec![0x92], self.samples.text());
                 rmp::encode::write_bin(&mut data, &text).unwrap();
-                self.value(&[&data[..], &[0xc0]].concat());
+                data.push(0xc0);
+                self.value(&data);
+                self.text(&data[data.len() - 1 - text.len()..data.len() - 1]);
             }
             1 | 2 => {
                 let data = self.samples.value();
@@ -192,14 +200,25 @@ impl Fuzzer {
             written(|out| unsafe { flb_output_split_glue_pack_object(&theirs.object, out) });
         self.compare("packing", data, packed, Some(theirs.packed()));
 
+        let json = written(|out| unsafe {
+            flb_output_split_glue_json_object(&ours.object, 0, &self.options(), out)
+        });
+        self.compare("an object", data, json, theirs.json(self.json.escape_unicode));
+    }
+
+    fn text(&mut self, text: &[u8]) {
+        let ours = written(|out| unsafe {
+            flb_output_split_glue_json_text(text.as_ptr(), text.len(), &self.options(), out)
+        });
+        self.compare("text", text, ours, host::text(text, self.json.escape_unicode));
+    }
+
+    fn options(&self) -> flb_output_split_json_options {
         let mut opts: flb_output_split_json_options = unsafe { std::mem::zeroed() };
         let Json { escape_unicode, nan_to_null, simd, .. } = self.json;
         [opts.escape_unicode, opts.nan_to_null, opts.simd] =
             [escape_unicode, nan_to_null, simd].map(Into::into);
-        let json = written(|out| unsafe {
-            flb_output_split_glue_json_object(&ours.object, 0, &opts, out)
-        });
-        self.compare("an object", data, json, theirs.json(escape_unicode));
+        opts
     }
 
     fn records(&mut self, chunk: Vec<u8>) {

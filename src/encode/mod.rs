@@ -49,4 +49,5 @@ pub use string::write_string;
 pub(crate) use out::{Out, Storage};
 pub(crate) use pack::pack;
 pub(crate) use source::Source;
+pub(crate) use string::escape;
 pub(crate) use value::expected_size;

@@ -48,10 +48,17 @@ pub fn write_string(text: &[u8], buffer: &mut Vec<u8>) -> Result<(), Error> {
 #[inline(always)]
 pub fn string(out: &mut Out, text: &[u8], json: Json, separator: u8) -> Result<(), NoMemory> {
     out.push(b'"')?;
-    if let Some(plain) = copy_plain::<true>(out, text, 0)? {
-        escape_rest(out, text, plain, json)?;
-    }
+    escape(out, text, json)?;
     out.put([b'"', separator], 2)
+}
+
+/// Appends what stands between the quotes of `text`.
+#[inline(always)]
+pub fn escape(out: &mut Out, text: &[u8], json: Json) -> Result<(), NoMemory> {
+    match copy_plain::<true>(out, text, 0)? {
+        Some(plain) => escape_rest(out, text, plain, json),
+        None => Ok(()),
+    }
 }
 
 /// Appends an extension's bytes as C's `\x%02x` prints a signed `char`. That is not valid JSON.

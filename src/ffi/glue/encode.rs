@@ -7,7 +7,7 @@ use libc::{c_char, c_int, c_void};
 use super::object::{Object, Tree, unpack};
 use crate::chunk::count_plain_records;
 use crate::encode::probe::{Function, Sides, probe};
-use crate::encode::{Json, expected_size, pack};
+use crate::encode::{Error, Json, escape, expected_size, pack};
 use crate::ffi::boundary::{guard, slice};
 use crate::ffi::encode::{append, terminate};
 use crate::ffi::{flb_output_split_buffer, flb_output_split_json_options};
@@ -46,6 +46,23 @@ pub unsafe extern "C" fn flb_output_split_glue_json_object(
             let json = flb_output_split_json_options::at(opts).json();
             json.write_value(out, &mut Tree::new(object.cast()), 0)?;
             terminate(out)
+        })
+    }
+}
+
+/// Appends `text` as `flb_utils_write_str` escapes it, without quotes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn flb_output_split_glue_json_text(
+    text: *const c_char,
+    size: usize,
+    opts: *const flb_output_split_json_options,
+    buffer: *mut flb_output_split_buffer,
+) -> c_int {
+    // SAFETY: the header's rules.
+    unsafe {
+        append(buffer, |out| {
+            let text = slice(text, size).ok_or(Error::Malformed)?;
+            Ok(escape(out, text, flb_output_split_json_options::at(opts).json())?)
         })
     }
 }
