@@ -10,7 +10,7 @@ set(FLB_OUTPUT_SPLIT_ADOPTABLE
 
 # The hooks that a plugin must be seen to call, beyond those that all do.
 set(FLB_OUTPUT_SPLIT_HOOKS_chronicle decoder_next pack_array raw_to_json)
-set(FLB_OUTPUT_SPLIT_HOOKS_opentelemetry decoder_next request_execute
+set(FLB_OUTPUT_SPLIT_HOOKS_opentelemetry decoder_next request_execute any_value key_value
   decode_metrics decode_traces encode_otlp_metrics encode_otlp_traces)
 set(FLB_OUTPUT_SPLIT_HOOKS_prometheus_remote_write decode_metrics encode_remote_write)
 set(FLB_OUTPUT_SPLIT_HOOKS_influxdb decode_metrics encode_lines note_line)

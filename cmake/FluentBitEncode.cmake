@@ -13,8 +13,22 @@ function(flb_output_split_add_encoder)
     flb_output_split_redirect(${file} ${count}=flb_split_count_records)
   endforeach()
 
+  if("opentelemetry" IN_LIST ARGN)
+    get_target_property(plugin flb-plugin-out_opentelemetry SOURCE_DIR)
+    flb_output_split_add_sources("${dir}/otlp.c")
+    set_source_files_properties("${dir}/encoder.c" "${dir}/otlp.c" TARGET_DIRECTORY fluent-bit-static
+      PROPERTIES INCLUDE_DIRECTORIES "${plugin}" COMPILE_DEFINITIONS FLB_SPLIT_HAVE_OTLP)
+    set_property(SOURCE "${plugin}/opentelemetry_logs.c"
+      TARGET_DIRECTORY flb-plugin-out_opentelemetry APPEND PROPERTY COMPILE_DEFINITIONS
+      msgpack_object_to_otlp_any_value=flb_split_hook_any_value
+      msgpack_kv_to_otlp_any_value=flb_split_hook_key_value)
+  endif()
+
   # Some start a buffer for each record, and glibc keeps blocks of up to this size at hand.
+  set(small_buffers MSGPACK_SBUFFER_INIT_SIZE=1024)
   foreach(name IN LISTS ARGN)
-    target_compile_definitions(flb-plugin-out_${name} PRIVATE MSGPACK_SBUFFER_INIT_SIZE=1024)
+    target_compile_definitions(flb-plugin-out_${name} PRIVATE ${small_buffers})
   endforeach()
+  set_property(SOURCE "${PROJECT_SOURCE_DIR}/src/flb_mp.c" TARGET_DIRECTORY fluent-bit-static
+    APPEND PROPERTY COMPILE_DEFINITIONS ${small_buffers})
 endfunction()

@@ -3,7 +3,6 @@
 
 /// A varint is this long at most.
 const MAX_VARINT: usize = 10;
-const MAX_TAG: usize = 5;
 const MAX_FIELD_NUMBER: u64 = (1 << 29) - 1;
 
 /// The data is cut off, is not protobuf, or holds a group, which proto3 does not have.
@@ -105,35 +104,62 @@ impl<'a> Iterator for Fields<'a> {
     }
 }
 
-/// The tag and length that precede a field's bytes.
+/// The tag and length that precede a field's bytes, or all of a field that is a number.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Header {
-    bytes: [u8; MAX_TAG + MAX_VARINT],
+    bytes: [u8; 16],
     size: u8,
 }
 
 impl Header {
     /// The header of the field `number` with `length` bytes.
+    #[inline]
     pub fn new(number: u32, length: usize) -> Self {
-        let mut header = Self::default();
-        for mut value in [u64::from(number) << 3 | 2, length as u64] {
-            while value >= 0x80 {
-                header.push(value as u8 | 0x80);
-                value >>= 7;
-            }
-            header.push(value as u8);
-        }
-        header
+        Self::tag(number, 2).with_varint(length as u64)
     }
 
-    fn push(&mut self, byte: u8) {
-        self.bytes[usize::from(self.size)] = byte;
-        self.size += 1;
+    /// The field `number` with an integer or a boolean.
+    #[inline]
+    pub fn varint(number: u32, value: u64) -> Self {
+        Self::tag(number, 0).with_varint(value)
+    }
+
+    /// The field `number` with a `double`.
+    #[inline]
+    pub fn double(number: u32, value: f64) -> Self {
+        Self::tag(number, 1).with(value.to_bits(), 8)
+    }
+
+    #[inline]
+    fn tag(number: u32, wire_type: u64) -> Self {
+        Self::default().with_varint(u64::from(number) << 3 | wire_type)
+    }
+
+    #[inline]
+    fn with_varint(mut self, mut value: u64) -> Self {
+        while value >= 0x80 {
+            self = self.with(value & 0x7f | 0x80, 1);
+            value >>= 7;
+        }
+        self.with(value, 1)
+    }
+
+    /// Adds the `size` lowest bytes of `bits`, without leaving the registers.
+    #[inline]
+    fn with(self, bits: u64, size: u8) -> Self {
+        let all = u128::from_le_bytes(self.bytes) | u128::from(bits) << (8 * self.size);
+        Self { bytes: all.to_le_bytes(), size: self.size + size }
     }
 
     /// As on the wire.
     pub fn as_bytes(&self) -> &[u8] {
         &self.bytes[..self.size.into()]
+    }
+
+    /// The same bytes with zeros after them, and their count.
+    #[inline]
+    pub fn padded(self) -> ([u8; 16], usize) {
+        (self.bytes, self.size.into())
     }
 }
 

@@ -333,6 +333,14 @@ int flb_output_split_glue_json_text(const char *text,
 int flb_output_split_glue_pack_object(const void *object, struct flb_output_split_buffer *buffer);
 
 /**
+ * Appends the fields of an OTLP `AnyValue` or, if `object` is a `msgpack_object_kv` as `has_key`
+ * says, those of a `KeyValue`.
+ */
+int flb_output_split_glue_otlp(const void *object,
+                               bool has_key,
+                               struct flb_output_split_buffer *buffer);
+
+/**
  * Unpacks the value that `data` starts with as `msgpack_unpack_next` would, and returns its size.
  * It asks for about `batch` bytes at a time. 0 means that it is malformed or there is no memory.
  */

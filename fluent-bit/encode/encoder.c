@@ -102,6 +102,11 @@ int flb_split_encoder_create(struct flb_output_instance *ins,
     }
 
     differs = flb_output_split_glue_probe(cb_sample, FLB_SPLIT_SIGNED_SECONDS, &found.json);
+#ifdef FLB_SPLIT_HAVE_OTLP
+    if (strcmp(ins->p->name, "opentelemetry") == 0 && !flb_split_encoder_knows_otlp()) {
+        differs = "OTLP values";
+    }
+#endif
     if (differs) {
         flb_plg_warn(ins, "[split] this Fluent Bit encodes %s in a way that we do not "
                      "know, so the output keeps Fluent Bit's slower encoders", differs);

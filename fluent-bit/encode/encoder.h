@@ -32,6 +32,9 @@ int flb_split_encoder_create(struct flb_output_instance *ins,
                              struct flb_split_encoder **encoder);
 void flb_split_encoder_destroy(struct flb_split_encoder *encoder);
 
+/* The probe for otlp.c, which a build has only if it adopts opentelemetry */
+int flb_split_encoder_knows_otlp(void);
+
 /*
  * For the engine, which unpacks all that an input appends or a filter returns
  * just to count it. While no output has an encoder, this is the host's count.

@@ -65,6 +65,10 @@ unsafe extern "C" {
         at: &mut usize,
     ) -> c_int;
     fn msgpack_pack_object(packer: &mut Packer, object: ByValue) -> c_int;
+    fn msgpack_object_to_otlp_any_value(object: &Object) -> *mut c_void;
+    fn otlp_any_value_destroy(value: *mut c_void);
+    fn protobuf_c_message_get_packed_size(message: *const c_void) -> usize;
+    fn protobuf_c_message_pack(message: *const c_void, out: *mut u8) -> usize;
     fn msgpack_zone_new(chunk_size: usize) -> *mut c_void;
     fn msgpack_zone_free(zone: *mut c_void);
     pub fn msgpack_zone_malloc_expand(zone: *mut c_void, size: usize) -> *mut c_void;
@@ -179,6 +183,16 @@ impl Unpacked {
         let result =
             unsafe { msgpack_unpack_next(&mut this, data.as_ptr(), data.len(), &mut size) };
         (result == SUCCESS).then_some((this, size))
+    }
+
+    pub fn otlp(&self) -> Option<Vec<u8>> {
+        let value = unsafe { msgpack_object_to_otlp_any_value(&self.object) };
+        (!value.is_null()).then(|| unsafe {
+            let mut bytes = vec![0; protobuf_c_message_get_packed_size(value)];
+            protobuf_c_message_pack(value, bytes.as_mut_ptr());
+            otlp_any_value_destroy(value);
+            bytes
+        })
     }
 
     pub fn json(&self, escape: bool) -> Option<Vec<u8>> {

@@ -11,12 +11,12 @@ mod samples;
 #[path = "../../tests/encode/vectors.rs"]
 mod vectors;
 
-use std::ffi::{c_char, c_int, c_void};
-use std::ptr::null_mut;
+use std::ffi::{c_int, c_void};
 use std::{env, process};
 
 use flb_output_split::encode::{Date, Gzip, Json, Layout};
 use flb_output_split::ffi::{flb_output_split_buffer, flb_output_split_json_options};
+use flb_output_split::internal::{Reader, Token};
 use host::{Object, Unpacked};
 use samples::Samples;
 
@@ -33,6 +33,11 @@ unsafe extern "C" {
         text: *const u8,
         size: usize,
         opts: &flb_output_split_json_options,
+        buffer: &mut flb_output_split_buffer,
+    ) -> c_int;
+    fn flb_output_split_glue_otlp(
+        object: &Object,
+        has_key: bool,
         buffer: &mut flb_output_split_buffer,
     ) -> c_int;
     fn flb_output_split_glue_pack_object(
@@ -81,6 +86,7 @@ fn cpu_seconds() -> u64 {
 struct Counts {
     inputs: u64,
     bytes_compared: usize,
+    otlp_values: usize,
     chunks_counted: u64,
     /// The host gave no JSON at all for an extreme depth or time, and we did.
     only_we_encode: u64,
@@ -204,6 +210,12 @@ impl Fuzzer {
             flb_output_split_glue_json_object(&ours.object, 0, &self.options(), out)
         });
         self.compare("an object", data, json, theirs.json(self.json.escape_unicode));
+
+        let otlp = written(|out| unsafe { flb_output_split_glue_otlp(&ours.object, false, out) });
+        if host_has_otlp_for(&data[..size]) {
+            self.counts.otlp_values += 1;
+            self.compare("OTLP", data, otlp, theirs.otlp());
+        }
     }
 
     fn text(&mut self, text: &[u8]) {
@@ -286,7 +298,8 @@ impl Fuzzer {
 }
 
 fn written(write: impl FnOnce(&mut flb_output_split_buffer) -> c_int) -> Option<Vec<u8>> {
-    let mut buffer = flb_output_split_buffer { size: 0, data: null_mut::<c_char>(), alloc: 0 };
+    let data = unsafe { libc::malloc(1) }.cast();
+    let mut buffer = flb_output_split_buffer { size: 0, data, alloc: 1 };
     let succeeded = write(&mut buffer) == 0;
     let bytes = succeeded
         .then(|| unsafe { std::slice::from_raw_parts(buffer.data.cast(), buffer.size) }.to_vec());
@@ -294,10 +307,28 @@ fn written(write: impl FnOnce(&mut flb_output_split_buffer) -> c_int) -> Option<
     bytes
 }
 
+/// The host crashes on an extension or empty binary, and may on a key that is not text.
+fn host_has_otlp_for(value: &[u8]) -> bool {
+    let (mut reader, mut open) = (Reader(value), Vec::<(u64, bool)>::new());
+    while let Some(token) = reader.token() {
+        let is_key = open.last_mut().is_some_and(|(left, is_map)| {
+            *left -= 1;
+            *is_map && *left % 2 == 1
+        });
+        match token {
+            Token::Str(_) | Token::Bin([_, ..]) => {}
+            Token::Bin([]) | Token::Ext(..) => return false,
+            _ if is_key => return false,
+            _ => open.extend(token.children().map(|left| (left, matches!(token, Token::Map(_))))),
+        }
+        while open.pop_if(|(left, _)| *left == 0).is_some() {}
+    }
+    true
+}
+
 /// How deep the containers nest in the values that `data` starts with.
 fn levels(data: &[u8]) -> usize {
-    let (mut reader, mut open, mut deepest) =
-        (flb_output_split::internal::Reader(data), Vec::new(), 0);
+    let (mut reader, mut open, mut deepest) = (Reader(data), Vec::new(), 0);
     while let Some(token) = reader.token() {
         open.last_mut().into_iter().for_each(|left| *left -= 1);
         open.extend(token.children());

@@ -18,6 +18,8 @@ mod gzip;
 mod keys;
 #[forbid(unsafe_code)]
 mod number;
+#[forbid(unsafe_code)]
+mod otlp;
 #[allow(unsafe_code)]
 mod out;
 #[forbid(unsafe_code)]
@@ -46,6 +48,7 @@ pub use records::Layout;
 pub use settings::Json;
 pub use string::write_string;
 
+pub(crate) use otlp::otlp;
 pub(crate) use out::{Out, Storage};
 pub(crate) use pack::pack;
 pub(crate) use source::Source;

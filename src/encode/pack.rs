@@ -4,7 +4,7 @@
 use rmp::encode;
 
 use super::out::{Error, Out};
-use super::scan::{self, WIDTH};
+use super::scan;
 use super::source::{MAX_LEVELS, Outer, Source};
 use crate::msgpack::Token;
 
@@ -45,6 +45,5 @@ fn write(out: &mut Out, token: Token) -> Option<()> {
         Token::Array(items) => return encode::write_array_len(out, items).ok().map(drop),
         Token::Map(pairs) => return encode::write_map_len(out, pairs).ok().map(drop),
     };
-    if bytes.len() <= WIDTH { out.put(scan::load(bytes), bytes.len()) } else { out.extend(bytes) }
-        .ok()
+    scan::copy(out, bytes).ok()
 }

@@ -29,6 +29,12 @@ pub fn load(rest: &[u8]) -> Block {
     word.to_le_bytes()
 }
 
+/// Appends `bytes` as they are. Most are short, and then a call to `memcpy` is most of the cost.
+#[inline(always)]
+pub fn copy(out: &mut Out, bytes: &[u8]) -> Result<(), NoMemory> {
+    if bytes.len() <= WIDTH { out.put(load(bytes), bytes.len()) } else { out.extend(bytes) }
+}
+
 /// Copies `text` from `at` until a byte needs escaping, and returns where that is. `ASCII` is
 /// whether those beyond ASCII do.
 #[inline(always)]

@@ -40,6 +40,19 @@ impl<'a> Source<'a> for Reader<'a> {
     fn leave(&mut self, (): ()) {}
 }
 
+/// One token that has already been read.
+impl<'a> Source<'a> for Option<Token<'a>> {
+    type Place = ();
+
+    fn next(&mut self) -> Option<Token<'a>> {
+        self.take()
+    }
+
+    fn enter(&mut self) {}
+
+    fn leave(&mut self, (): ()) {}
+}
+
 /// The containers around the one being read. Unusually many go to the heap.
 pub struct Outer<T>(SmallVec<[T; 8]>);
 

@@ -10,6 +10,8 @@ from pathlib import Path
 
 import msgpack
 import pytest
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
+from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue, KeyValueList
 
 from harness import formats
 from harness.config import Section
@@ -21,6 +23,7 @@ from harness.destinations import (
     HTTP_STREAM,
     LOKI,
     OPENSEARCH,
+    OTLP,
     OUTPUTS,
     SPLUNK,
     Destination,
@@ -45,6 +48,7 @@ SETTINGS: list[tuple[Destination, Section]] = [
     (ES, {"generate_id": "on", "logstash_format": "on", "replace_dots": "on"}),
     (OPENSEARCH, {"generate_id": "on", "time_key_nanos": "on", "time_key_format": "%a %j %T"}),
     (LOKI, {"remove_keys": "$nested['a.b']", "label_keys": "$id"}),
+    (OTLP, {"logs_body_key": "$absent"}),
     (SPLUNK, {"splunk_send_raw": "on"}),
 ]
 
@@ -104,6 +108,43 @@ def test_the_bytes_are_stocks(
     )
     assert sum(map(len, theirs)) > 50 * COUNT
     assert ours == theirs
+
+
+@pytest.mark.parametrize("key", ["$log", "$absent"])
+def test_empty_values_in_otlp_are_as_stocks(
+    fluent_bit: Launcher, stock: Launcher, serve: Endpoints, key: str
+) -> None:
+    values: list[object] = [None, "", "a\0b", 0, 0.0, False, [], {}, {"": {"a": None, b"b": 1}}]
+    data = chunk({"log": value, "other": value, "": [value]} for value in values)
+    endpoint = accepting(serve, OTLP)
+    ours, theirs = (
+        bodies(launch(endpoint.output(logs_body_key=key)), endpoint, data, len(values))
+        for launch in (fluent_bit, stock)
+    )
+    assert ours == theirs
+
+
+@pytest.mark.parametrize(
+    ("value", "expected"),
+    [
+        (b"", AnyValue(bytes_value=b"")),
+        (msgpack.ExtType(0, b"12345678"), AnyValue(bytes_value=b"12345678")),
+        (
+            {404: 2},
+            AnyValue(
+                kvlist_value=KeyValueList(values=[KeyValue(key="404", value=AnyValue(int_value=2))])
+            ),
+        ),
+    ],
+    ids=["empty binary", "extension", "number as key"],
+)
+def test_values_that_break_stocks_otlp_arrive(
+    fluent_bit: Launcher, serve: Endpoints, value: object, expected: AnyValue
+) -> None:
+    endpoint = accepting(serve, OTLP)
+    (body,) = bodies(fluent_bit(endpoint.output()), endpoint, chunk([{"log": value}]), 1)
+    (resource,) = ExportLogsServiceRequest.FromString(body).resource_logs
+    assert [record.body for record in resource.scope_logs[0].log_records] == [expected]
 
 
 def lines() -> list[Record]:

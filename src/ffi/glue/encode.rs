@@ -7,7 +7,7 @@ use libc::{c_char, c_int, c_void};
 use super::object::{Object, Tree, unpack};
 use crate::chunk::count_plain_records;
 use crate::encode::probe::{Function, Sides, probe};
-use crate::encode::{Error, Json, escape, expected_size, pack};
+use crate::encode::{Error, Json, escape, expected_size, otlp, pack};
 use crate::ffi::boundary::{guard, slice};
 use crate::ffi::encode::{append, terminate};
 use crate::ffi::{flb_output_split_buffer, flb_output_split_json_options};
@@ -75,6 +75,18 @@ pub unsafe extern "C" fn flb_output_split_glue_pack_object(
 ) -> c_int {
     // SAFETY: the header's rules.
     unsafe { append(buffer, |out| pack(out, &mut Tree::new(object.cast()))) }
+}
+
+/// Appends the fields of an OTLP `AnyValue` or, if `object` is a `msgpack_object_kv` as `has_key`
+/// says, those of a `KeyValue`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn flb_output_split_glue_otlp(
+    object: *const c_void,
+    has_key: bool,
+    buffer: *mut flb_output_split_buffer,
+) -> c_int {
+    // SAFETY: the header's rules.
+    unsafe { append(buffer, |out| otlp(out, &mut Tree::new(object.cast()), has_key)) }
 }
 
 /// Gives `size` bytes of `zone` that are aligned for objects, or NULL.

@@ -93,8 +93,8 @@ pub struct Tree<'a> {
 
 impl Tree<'_> {
     /// # Safety
-    /// `root` must be a whole tree that does not change for the lifetime. The reader must be asked
-    /// for one value only, and enter and leave each container as [`Source`] says.
+    /// `root` must be a whole tree, or a pair of them, that does not change for the lifetime. The
+    /// reader must be asked for no more, and enter and leave each container as [`Source`] says.
     #[inline(always)]
     pub unsafe fn new(root: *const Object) -> Self {
         Self { next: root, content: null(), objects: PhantomData }
