@@ -1,5 +1,5 @@
-//! Reads protobuf fields in place, without allocating or recursing, and writes their headers. This
-//! is the project's only reader.
+//! Reads protobuf fields in place, without allocating or recursing, and writes their headers and
+//! numbers. This is the project's only reader.
 
 /// A varint is this long at most.
 const MAX_VARINT: usize = 10;

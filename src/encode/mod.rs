@@ -1,4 +1,4 @@
-//! Request bodies: msgpack as JSON, byte for byte as Fluent Bit writes it, and gzip.
+//! Request bodies: msgpack as JSON or OTLP values, byte for byte as Fluent Bit writes it, and gzip.
 //!
 //! ```
 //! use flb_output_split::encode::{Date, Json, Layout};
