@@ -7,7 +7,6 @@ use libdeflate_sys::{
     libdeflate_alloc_compressor, libdeflate_compressor, libdeflate_free_compressor,
     libdeflate_gzip_compress, libdeflate_gzip_compress_bound,
 };
-use memchr::memmem::Finder;
 
 use super::out::{Error, Out};
 use crate::alloc::{NoMemory, TryGrow};
@@ -16,7 +15,7 @@ use crate::alloc::{NoMemory, TryGrow};
 /// all the time, a long match lies further down the search, so such a body gets the second.
 const LEVELS: [i32; 2] = [6, 7];
 /// They do in text beyond ASCII, and in tiny records: if one of these comes every so many bytes.
-const RECURRING: [&[u8]; 2] = [b"\\u", b"{\""];
+const RECURRING: [[u8; 2]; 2] = [*b"\\u", *b"{\""];
 const DENSE: usize = 64;
 const SAMPLES: usize = 16;
 const SAMPLE_SIZE: usize = 1024;
@@ -55,9 +54,15 @@ fn is_repetitive(data: &[u8]) -> bool {
     let step = (data.len() / SAMPLE_SIZE / SAMPLES).max(1);
     let samples = data.chunks(SAMPLE_SIZE).step_by(step);
     let size: usize = samples.clone().map(<[u8]>::len).sum();
-    RECURRING.map(Finder::new).iter().any(|finder| {
-        samples.clone().map(|sample| finder.find_iter(sample).count()).sum::<usize>() * DENSE > size
+    RECURRING.iter().any(|&pair| {
+        samples.clone().map(|sample| occurrences(sample, pair)).sum::<usize>() * DENSE > size
     })
+}
+
+/// The compiler makes vector instructions of this. A search would stop at each one that it found.
+fn occurrences(sample: &[u8], [first, second]: [u8; 2]) -> usize {
+    let pairs = sample.iter().zip(sample.get(1..).unwrap_or_default());
+    pairs.map(|(&a, &b)| u16::from((a == first) & (b == second))).sum::<u16>().into()
 }
 
 /// The `libdeflater` crate has such a type, but it panics when there is no memory.
@@ -100,6 +105,7 @@ mod tests {
     fn escapes_and_tiny_records_are_noticed_wherever_they_are() {
         let (plain, escaped) = (r#"say \"hi\" "#.repeat(20_000), r"\u65e5\u672c ".repeat(5_000));
         assert!(!is_repetitive(b""));
+        assert!(!is_repetitive(br#"\"u{"#));
         assert!(!is_repetitive(format!(r"caf\u00e9 {plain}").as_bytes()));
         assert!(is_repetitive(&escaped.as_bytes()[..100]));
         assert!(is_repetitive(format!("{plain}{escaped}").as_bytes()));
