@@ -175,8 +175,15 @@ pub unsafe fn unpack(
             // SAFETY: it was written when the container was entered.
             (next, left) = unsafe { outer.get(depth)?.assume_init() };
         }
-        let (object, token) = (next, reader.next()?);
+        let object = next;
         (next, left) = (next.wrapping_add(1), left - 1);
+        // Most are short strings, which need none of what follows.
+        if let Some(text) = reader.short_string() {
+            // SAFETY: as below.
+            unsafe { object.write(Object::new(Token::Str(text), null())) };
+            continue;
+        }
+        let token = reader.token()?;
         if let Some(children) = token.children() {
             outer.get_mut(depth)?.write((next, left));
             depth += 1;
