@@ -5,6 +5,7 @@
 #include "attempt.h"
 #include "split_lanes.h"
 #include "tenant.h"
+#include "../encode/spares.h"
 #include "../signals/codec.h"
 #include "../signals/signals.h"
 
@@ -31,8 +32,10 @@ static void call_plugin(struct flb_split_call *call, struct flb_output_split_req
     if (call->is_encoded && call->range.type == FLB_EVENT_TYPE_LOGS) {
         call->range.type = FLB_EVENT_TYPE_METRICS;
     }
+    flb_split_strings_begin();
     call->attempt->stock->cb_flush(&call->range, flush->out_flush, flush->task->i_ins,
                                    ins->context, ins->config);
+    flb_split_strings_end();
 
     /* Only a lack of memory or of a connection keeps it from sending a ready body. */
     if (call->is_encoded && call->seen.requests == 0) {

@@ -21,6 +21,21 @@
      : function(packer, __VA_ARGS__))
 
 __attribute__((flatten))
+static inline int flb_split_pack_scalar(msgpack_packer *packer, const msgpack_object *object)
+{
+    switch (object->type) {
+    case MSGPACK_OBJECT_POSITIVE_INTEGER:
+        return FLB_SPLIT_PACK_DIRECTLY(msgpack_pack_uint64, packer, object->via.u64);
+    case MSGPACK_OBJECT_NEGATIVE_INTEGER:
+        return FLB_SPLIT_PACK_DIRECTLY(msgpack_pack_int64, packer, object->via.i64);
+    case MSGPACK_OBJECT_FLOAT64:
+        return FLB_SPLIT_PACK_DIRECTLY(msgpack_pack_double, packer, object->via.f64);
+    default:
+        return msgpack_pack_object(packer, *object);
+    }
+}
+
+__attribute__((flatten))
 static inline int flb_split_pack_str(msgpack_packer *packer, size_t size)
 {
     return FLB_SPLIT_PACK_DIRECTLY(msgpack_pack_str, packer, size);
@@ -56,7 +71,7 @@ static inline int flb_split_pack_object(msgpack_packer *packer, msgpack_object o
         return flb_split_encode_pack_object(flb_split_encoder_current(), packer, &object);
     }
 
-    return msgpack_pack_object(packer, object);
+    return flb_split_pack_scalar(packer, &object);
 }
 
 #endif

@@ -32,4 +32,18 @@
 #define msgpack_pack_str(...)                 flb_split_pack_str(__VA_ARGS__)
 #define msgpack_pack_str_body(...)            flb_split_pack_str_body(__VA_ARGS__)
 
+#ifdef FLB_SPLIT_PLUGIN_stackdriver
+#include "spares.h"
+#define flb_sds_create(...)                   flb_split_string_create(__VA_ARGS__)
+#define flb_sds_destroy(...)                  flb_split_string_destroy(__VA_ARGS__)
+
+/* It compares every key with ten names, and most differ in length. Its helper defines this. */
+#ifndef FLB_SPLIT_STACKDRIVER_HELPER
+#include "stackdriver_helper.h"
+#define validate_key(key, name, length)                                         \
+    ((key).type == MSGPACK_OBJECT_STR && (key).via.str.size == (length) &&      \
+     validate_key(key, name, length))
+#endif
+#endif
+
 #endif

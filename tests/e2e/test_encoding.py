@@ -26,6 +26,7 @@ from harness.destinations import (
     OTLP,
     OUTPUTS,
     SPLUNK,
+    STACKDRIVER,
     Destination,
 )
 from harness.endpoint import Endpoint, Endpoints
@@ -63,6 +64,8 @@ def awkward_records() -> Iterator[bytes]:
             ("id", number),
             ("log", text.decode(errors="surrogateescape")),
             ("twice", 1),
+            ("whole", (-1) ** number * rng.getrandbits(number % 64)),
+            ("ratio", rng.uniform(-9, 9)),
             ("floats", [rng.random() * 10 ** rng.randrange(-9, 22), 2.0, float("nan")]),
             ("nested", {"a.b": [None, True, {"c": -rng.getrandbits(number % 63)}], "bin": b"\0"}),
             ("twice", list(range(500 if number % 100 == 50 else 1))),
@@ -107,6 +110,38 @@ def test_the_bytes_are_stocks(
         for launch in (fluent_bit, stock)
     )
     assert sum(map(len, theirs)) > 50 * COUNT
+    assert ours == theirs
+
+
+def special_fields(size: int) -> Record:
+    """Those that `stackdriver` moves out of the payload, with texts of this size."""
+    text, prefix = "x" * size, "logging.googleapis.com/"
+    fields: Record = {
+        f"{prefix}insertId": f"id{text}",
+        f"{prefix}operation": {"id": text, "producer": text, "first": True, "other": 1},
+        f"{prefix}sourceLocation": {"file": text, "line": size, "function": text},
+        f"{prefix}http_request": {"requestUrl": text, "status": 200, "latency": "1.5s"},
+        f"{prefix}trace": text,
+        "timestamp": {"seconds": 1_700_000_000 + size, "nanos": size},
+        "timestampSeconds": 1_600_000_000 + size,
+        "timestampNanos": size,
+    }
+    return {"log": text, "timestamq": {"seconds": 1, "nanos": 2}} | dict(
+        random.Random(size).sample(list(fields.items()), k=size % len(fields))
+    )
+
+
+def test_stackdrivers_special_fields_are_as_stocks(
+    fluent_bit: Launcher, stock: Launcher, serve: Endpoints
+) -> None:
+    """Its strings are used again, so each record follows one with other fields and sizes."""
+    data = chunk(special_fields(number * 37 % COUNT) for number in range(COUNT))
+    endpoint = accepting(serve, STACKDRIVER)
+    (ours,), (theirs,) = (
+        bodies(launch(endpoint.output()), endpoint, data, COUNT) for launch in (fluent_bit, stock)
+    )
+    for moved in (b'"insertId"', b'"operation"', b'"sourceLocation"', b'"httpRequest"'):
+        assert moved in theirs
     assert ours == theirs
 
 
