@@ -113,21 +113,25 @@ def test_the_bytes_are_stocks(
     assert ours == theirs
 
 
-def special_fields(size: int) -> Record:
-    """Those that `stackdriver` moves out of the payload, with texts of this size."""
+def special_fields(rng: random.Random) -> Record:
+    """Some of those that `stackdriver` moves out of the payload, each with some of its parts."""
+
+    def some(fields: Record) -> Record:
+        return {key: value for key, value in fields.items() if rng.random() < 0.6}
+
+    size = rng.randrange(120)
     text, prefix = "x" * size, "logging.googleapis.com/"
-    fields: Record = {
-        f"{prefix}insertId": f"id{text}",
-        f"{prefix}operation": {"id": text, "producer": text, "first": True, "other": 1},
-        f"{prefix}sourceLocation": {"file": text, "line": size, "function": text},
-        f"{prefix}http_request": {"requestUrl": text, "status": 200, "latency": "1.5s"},
-        f"{prefix}trace": text,
-        "timestamp": {"seconds": 1_700_000_000 + size, "nanos": size},
-        "timestampSeconds": 1_600_000_000 + size,
-        "timestampNanos": size,
-    }
-    return {"log": text, "timestamq": {"seconds": 1, "nanos": 2}} | dict(
-        random.Random(size).sample(list(fields.items()), k=size % len(fields))
+    return {"log": text} | some(
+        {
+            f"{prefix}insertId": f"id{text}",
+            f"{prefix}operation": some({"id": text, "producer": text, "first": True, "other": 1}),
+            f"{prefix}sourceLocation": some({"file": text, "line": size, "function": text}),
+            f"{prefix}http_request": some({"requestUrl": text, "referer": text, "status": 200}),
+            "timestamp": some({"seconds": 1_700_000_000 + size, "nanos": size}),
+            "same_size": {"seconds": 1, "nanos": 2},
+            "timestampSeconds": 1_600_000_000 + size,
+            "timestampNanos": size,
+        }
     )
 
 
@@ -135,7 +139,8 @@ def test_stackdrivers_special_fields_are_as_stocks(
     fluent_bit: Launcher, stock: Launcher, serve: Endpoints
 ) -> None:
     """Its strings are used again, so each record follows one with other fields and sizes."""
-    data = chunk(special_fields(number * 37 % COUNT) for number in range(COUNT))
+    rng = random.Random(0)
+    data = chunk(special_fields(rng) for _ in range(COUNT))
     endpoint = accepting(serve, STACKDRIVER)
     (ours,), (theirs,) = (
         bodies(launch(endpoint.output()), endpoint, data, COUNT) for launch in (fluent_bit, stock)
