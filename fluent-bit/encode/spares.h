@@ -11,6 +11,7 @@
 
 #include <fluent-bit/flb_sds.h>
 
+/* The plugin's longest name has 41 bytes, and a few more spares than it needs do no harm. */
 #define FLB_SPLIT_STRING_ROOM  55
 #define FLB_SPLIT_MAX_STRINGS  24
 
