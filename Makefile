@@ -88,7 +88,9 @@ go-example: setup-go
 test-packaging: setup-test $(VENV)/ready
 	$(VENV)/bin/pytest -o pythonpath='examples tests/packaging' tests/packaging
 
+# The tests have no network but loopback, so cargo gets its crates first.
 e2e: setup-e2e $(VENV)/ready $(if $(FLUENT_BIT_STOCK_BINARY),go-example)
+	$(if $(FLUENT_BIT_BINARY),cargo build --locked --package flb-dead-letters)
 	$(VENV)/bin/pytest $(if $(FLUENT_BIT_BINARY),-n 4) $(PYTEST_ARGS)
 
 bench: setup-bench $(if $(FLUENT_BIT_BINARY),$(VENV)/ready)
