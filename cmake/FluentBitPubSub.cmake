@@ -26,7 +26,8 @@ endfunction()
 
 # Lets the input follow its records through Fluent Bit; see pubsub_watch.c.
 function(flb_output_split_watch_chunks dir)
-  flb_output_split_redirect(flb_input_chunk.c flb_filter_do=flb_pubsub_filter_do)
+  flb_output_split_redirect(flb_input_chunk.c flb_filter_do=flb_pubsub_filter_do
+    flb_routes_mask_clear_bit=flb_pubsub_routes_mask_clear_bit)
   set_property(SOURCE "${PROJECT_SOURCE_DIR}/src/flb_engine.c" TARGET_DIRECTORY fluent-bit-static
     APPEND PROPERTY COMPILE_OPTIONS "-include${dir}/pubsub_engine.h")
   flb_output_split_require_hooks(fluent-bit-static flb_engine.c flb_pubsub_task_result)

@@ -307,6 +307,7 @@ static int configure(struct flb_in_pubsub *ctx, struct flb_config *config)
     }
 
     ctx->watch.subscriber = ctx->subscriber;
+    ctx->watch.config = ins->config;
     ctx->watch.stream = ((struct flb_storage_input *) ins->storage)->stream;
     ctx->watch.wake = wake;
     ctx->watch.data = ctx;

@@ -20,6 +20,7 @@
 #include "split_output.h"
 
 __typeof__(flb_filter_do) flb_pubsub_filter_do;
+__typeof__(flb_routes_mask_clear_bit) flb_pubsub_routes_mask_clear_bit;
 __typeof__(cio_chunk_close) flb_pubsub_chunk_close;
 __typeof__(flb_task_create) flb_pubsub_task_create;
 __typeof__(flb_task_running_count) flb_pubsub_task_running_count;
@@ -81,6 +82,32 @@ void flb_pubsub_filter_do(struct flb_input_chunk *ic,
     }
 }
 
+/* An output's storage.total_limit_size can take a chunk from it while other outputs keep it. */
+void flb_pubsub_routes_mask_clear_bit(flb_route_mask_element *mask, int output_id,
+                                      struct flb_router *router)
+{
+    struct mk_list *input_head;
+    struct mk_list *head;
+    struct flb_input_instance *in;
+    struct flb_input_chunk *ic;
+
+    flb_routes_mask_clear_bit(mask, output_id, router);
+    if (!watches) {
+        return;
+    }
+
+    mk_list_foreach(input_head, &watches->config->inputs) {
+        in = mk_list_entry(input_head, struct flb_input_instance, _head);
+        mk_list_foreach(head, &in->chunks) {
+            ic = mk_list_entry(head, struct flb_input_chunk, _head);
+            if (ic->routes_mask == mask) {
+                flb_pubsub_tell(FLB_PUBSUB_EVENT_WITHDRAWN, flb_pubsub_place(ic));
+                return;
+            }
+        }
+    }
+}
+
 void flb_pubsub_chunk_close(struct cio_chunk *chunk, int delete)
 {
     struct flb_pubsub_watch *watch;
@@ -125,14 +152,18 @@ struct flb_task *flb_pubsub_task_create(uint64_t ref_id,
 
 int flb_pubsub_task_result(struct flb_config *config, int task_id, int output_id, int result)
 {
-    struct flb_split *split;
+    struct flb_split_flush *flush;
     struct flb_pubsub_watch *watch;
     struct flb_task *task = config->task_map[task_id].task;
 
-    /* Only an output that splits tells bad records from a bad setting, such as a wrong path. */
+    /*
+     * Only a flush that splits tells bad records from a bad setting, such as a wrong
+     * path. A chunk that is evicted while it waits for a worker fails with no flush.
+     */
     for (watch = watches; watch && result == FLB_ERROR; watch = watch->next) {
-        split = flb_split_get(flb_output_get_instance(config, output_id));
-        if (!(split && split->enabled) &&
+        flush = flb_split_flush_find(flb_output_get_instance(config, output_id),
+                                     ((struct flb_input_chunk *) task->ic)->chunk);
+        if (!(flush && flush->split->enabled) &&
             flb_pubsub_awaits(watch->subscriber, flb_pubsub_place(task->ic))) {
             result = FLB_RETRY;
         }

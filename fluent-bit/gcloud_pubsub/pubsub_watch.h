@@ -19,6 +19,7 @@
 struct flb_pubsub_watch {
     /* set by the input */
     struct flb_pubsub_subscriber *subscriber;
+    struct flb_config *config;
     struct cio_stream *stream;      /* which has the input's own chunks */
     void (*wake)(void *data);
     void *data;

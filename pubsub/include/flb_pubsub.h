@@ -222,6 +222,10 @@ enum flb_pubsub_event {
      */
     FLB_PUBSUB_EVENT_REJOINED,
     /**
+     * The chunk is no longer meant for one of its outputs. Before it is routed, that is an eviction.
+     */
+    FLB_PUBSUB_EVENT_WITHDRAWN,
+    /**
      * The chunk is being handed to its outputs. If it is closed meanwhile, it has none.
      */
     FLB_PUBSUB_EVENT_ROUTING,

@@ -170,6 +170,16 @@ fn a_message_is_acknowledged_when_every_output_has_concluded_and_otherwise_relea
 }
 
 #[test]
+fn an_output_that_is_withdrawn_counts_only_before_the_chunk_is_routed() {
+    let rig = holding(&[], tagged(&["evicted", "finished"]));
+    rig.tell("evicted", &[Event::Withdrawn]);
+    rig.finish("evicted", 1, 1);
+    rig.tell("finished", &[Event::Routing, Event::Routed, Event::Concluded]);
+    rig.tell("finished", &[Event::Withdrawn, Event::Closed]);
+    assert_eq!(rig.settle(), [(ACK, vec![1]), (json!(0), vec![0])]);
+}
+
+#[test]
 fn records_are_followed_through_an_emitters_queue() {
     for (append, notice) in [(Event::Stored, ACK), (Event::Refused, json!(0))] {
         let rig = holding(&[], tagged(&["copied"]));

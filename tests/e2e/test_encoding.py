@@ -2,9 +2,7 @@
 
 import itertools
 import random
-import shutil
 import struct
-import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -31,6 +29,7 @@ from harness.destinations import (
 )
 from harness.endpoint import Endpoint, Endpoints
 from harness.fluent_bit import FluentBit, Launcher
+from harness.preload import preload
 from harness.records import Record, access_log, chunk, group
 from harness.shapes import shaped
 from signals.receivers import BIGQUERY, INFLUXDB
@@ -258,16 +257,12 @@ int __snprintf_chk(char *text, size_t room, int on, size_t all, const char *form
 """
 
 
-@pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
 def test_a_host_that_differs_keeps_its_own_encoders(
     fluent_bit: Launcher, serve: Endpoints, tmp_path: Path
 ) -> None:
     """The preloaded library makes it a Fluent Bit that prints one more digit."""
-    library = tmp_path / "other.so"
-    command = ["cc", "-shared", "-fPIC", "-x", "c", "-o", str(library), "-"]
-    subprocess.run(command, input=OTHER_FLOATS, text=True, check=True)
     endpoint = serve()
-    shipper = fluent_bit(endpoint.output(), env={"LD_PRELOAD": str(library)})
+    shipper = fluent_bit(endpoint.output(), env=preload(OTHER_FLOATS, tmp_path))
     shipper.send(chunk([{"id": 0, "ratio": 0.1}]))
     shipper.settle(1)
 

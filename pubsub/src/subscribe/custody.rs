@@ -40,6 +40,8 @@ pub enum Event {
     Forwarded,
     /// The place's records go on with those that are being appended.
     Rejoined,
+    /// The chunk is no longer meant for one of its outputs. Before it is routed, that is an eviction.
+    Withdrawn,
     /// The chunk is being handed to its outputs. If it is closed meanwhile, it has none.
     Routing,
     /// One more output has it.
@@ -68,6 +70,8 @@ struct Keeper {
     /// Its outputs, once it has been routed.
     routes: Option<usize>,
     concluded: usize,
+    /// An output lost it before `routes` could count that one.
+    evicted: bool,
 }
 
 #[derive(Default)]
@@ -134,6 +138,10 @@ impl Custody {
                 self.moving.extend(self.places.remove(&place)?.parcels);
             }
             Event::Forwarded => self.end_append(false, leases),
+            Event::Withdrawn => {
+                let keeper = self.places.get_mut(&place)?;
+                keeper.evicted |= keeper.routes.is_none();
+            }
             Event::Routing => {
                 self.places.get_mut(&place)?.routes = Some(0);
                 self.unflushed = (0, 0);
@@ -145,7 +153,8 @@ impl Custody {
                 let keeper = self.places.remove(&place)?;
                 // Another chunk may be given the same name.
                 self.latest = None;
-                let lost = keeper.routes.is_none_or(|routes| keeper.concluded < routes);
+                let lost =
+                    keeper.evicted || keeper.routes.is_none_or(|routes| keeper.concluded < routes);
                 self.let_go(keeper.parcels, lost, leases);
                 return Some(lost);
             }
@@ -160,7 +169,13 @@ impl Custody {
         }
         let keeper = self.places.entry(place).or_insert_with(|| {
             self.unflushed.0 += unflushed;
-            Keeper { parcels: BTreeSet::new(), since: now(), routes: None, concluded: 0 }
+            Keeper {
+                parcels: BTreeSet::new(),
+                since: now(),
+                routes: None,
+                concluded: 0,
+                evicted: false,
+            }
         });
         for parcel in self.moving.iter().filter(|parcel| keeper.parcels.insert(**parcel)) {
             self.parcels.entry(*parcel).and_modify(|held| {

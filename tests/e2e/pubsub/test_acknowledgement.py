@@ -12,6 +12,7 @@ from typing import Any
 import pytest
 
 from harness.fluent_bit import FluentBit, Launcher
+from harness.preload import preload
 from harness.records import assert_exactly_once, records
 from harness.server import RESET, Reply, Request
 from pubsub.destination import Destination
@@ -167,6 +168,59 @@ def test_chunks_that_are_evicted_are_released(
     down.status = 200
     drained(reader, service)
     assert set(down.ids) == set(range(8_000))
+
+
+SLOW_WORKER = r"""
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+ssize_t send(int fd, const void *data, size_t size, int flags)
+{
+    static int has_slept;
+    char name[16];
+
+    prctl(PR_GET_NAME, name);
+    if (strncmp(name, "flb-out-", 8) == 0 && !has_slept++) {
+        sleep(4);
+    }
+    return sendto(fd, data, size, flags, NULL, 0);
+}
+"""
+
+
+def test_chunks_that_are_evicted_while_they_wait_for_a_worker_are_released(
+    fluent_bit: Launcher, service: Service, down: Destination, tmp_path: Path
+) -> None:
+    """The preloaded library holds the worker up in its first request."""
+    down.status = 200
+    output = down.output(workers=1, **{"storage.total_limit_size": "500K"})
+    reader = fluent_bit(
+        output, inputs=[service.input()], filesystem=True, env=preload(SLOW_WORKER, tmp_path)
+    )
+    for number in range(8):
+        service.offer([batch(records(1_000, first=number * 1_000))])
+        time.sleep(0.4)
+    drained(reader, service)
+    assert reader.metrics().output("dropped_records_total") > 0
+    assert set(down.ids) == set(range(8_000))
+
+
+def test_chunks_that_one_output_evicts_before_they_are_flushed_are_released(
+    fluent_bit: Launcher, service: Service, sink: Sink, down: Destination
+) -> None:
+    down.status = 200
+    for number in range(5):
+        tagged = ({**each, "tag": f"t{number}"} for each in records(1_000, first=number * 1_000))
+        service.offer([batch(tagged)])
+    outputs = [sink.output, down.output(**{"storage.total_limit_size": "500K"})]
+    reader = fluent_bit(
+        *outputs, inputs=[service.input(tag_key="tag")], service={"flush": 2}, filesystem=True
+    )
+    drained(reader, service)
+    assert reader.metrics().output("dropped_records_total") > 0
+    assert set(down.ids) == set(sink.ids()) == set(range(5_000))
 
 
 def test_a_message_can_be_acknowledged_once_it_is_on_disk(
