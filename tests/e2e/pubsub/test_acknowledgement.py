@@ -190,7 +190,7 @@ ssize_t send(int fd, const void *data, size_t size, int flags)
 """
 
 
-def test_chunks_that_are_evicted_while_they_wait_for_a_worker_are_released(
+def test_chunks_that_are_evicted_while_they_wait_for_a_worker_arrive(
     fluent_bit: Launcher, service: Service, down: Destination, tmp_path: Path
 ) -> None:
     """The preloaded library holds the worker up in its first request."""
@@ -203,8 +203,8 @@ def test_chunks_that_are_evicted_while_they_wait_for_a_worker_are_released(
         service.offer([batch(records(1_000, first=number * 1_000))])
         time.sleep(0.4)
     drained(reader, service)
-    assert reader.metrics().output("dropped_records_total") > 0
     assert set(down.ids) == set(range(8_000))
+    assert reader.log_lines("failed to flush chunk"), "only an eviction can fail a flush here"
 
 
 def test_chunks_that_one_output_evicts_before_they_are_flushed_are_released(
