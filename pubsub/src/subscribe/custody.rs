@@ -4,7 +4,8 @@
 //! new tag, and the lines that a filter has yet to join. It is done when the last of those is gone.
 //! A chunk counts as delivered only if each of its outputs gave a final answer, so every other way
 //! to lose one (retries that run out, an eviction, a shutdown) releases its messages without having
-//! to be known here.
+//! to be known here. Only an eviction before the chunk is routed must be told, as that output would
+//! never be counted.
 //!
 //! This does no I/O and reads no clock.
 
