@@ -123,17 +123,20 @@ impl<'a> Reader<'a> {
         })
     }
 
-    /// Reads a string of up to 255 bytes, if one is next. Most tokens are, and these branches are
-    /// cheaper than the jump table of [`Self::token`].
+    /// Reads a string, if a whole one is next. Most tokens are, and these branches are cheaper
+    /// than the jump table of [`Self::token`].
     #[inline(always)]
-    pub fn short_string(&mut self) -> Option<&'a [u8]> {
-        let (length, rest) = match self.0 {
-            [marker @ 0xa0..=0xbf, rest @ ..] => (marker & 0x1f, rest),
-            [0xd9, length, rest @ ..] => (*length, rest),
+    pub fn string(&mut self) -> Option<&'a [u8]> {
+        let (length, rest) = match *self.0 {
+            [marker @ 0xa0..=0xbf, ref rest @ ..] => (usize::from(marker & 0x1f), rest),
+            [marker, ..] if marker & 0xfc != 0xd8 => return None,
+            [0xd9, length, ref rest @ ..] => (length.into(), rest),
+            [0xda, a, b, ref rest @ ..] => (u16::from_be_bytes([a, b]).into(), rest),
+            [0xdb, a, b, c, d, ref rest @ ..] => (u32::from_be_bytes([a, b, c, d]) as usize, rest),
             _ => return None,
         };
         let text;
-        (text, self.0) = rest.split_at_checked(length.into())?;
+        (text, self.0) = rest.split_at_checked(length)?;
         Some(text)
     }
 

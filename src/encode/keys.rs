@@ -27,35 +27,57 @@ struct Member<'a> {
     repeated_later: bool,
 }
 
+/// A map that is open.
+#[derive(Clone, Copy, Default)]
+pub struct Map {
+    /// Where its members start among the [`Keys`].
+    first: usize,
+    /// A bit for each of its keys, chosen by the print. Only a key that finds its bit set can repeat.
+    seen: u64,
+    may_repeat: bool,
+}
+
 /// The members of all the open maps, the innermost last.
 #[derive(Default)]
 pub struct Keys<'a>(SmallVec<[Member<'a>; FEW]>);
 
 impl<'a> Keys<'a> {
-    /// What to give [`Self::close`] for a map that opens now.
     #[inline(always)]
-    pub fn open(&self) -> usize {
-        self.0.len()
+    pub fn open(&self) -> Map {
+        Map { first: self.0.len(), ..Map::default() }
     }
 
-    /// Notes a member that is about to be written.
+    /// Notes a member of the innermost map that is about to be written.
     #[inline(always)]
-    pub fn add(&mut self, key: Option<&'a [u8]>, out: &Out) -> Result<(), NoMemory> {
+    pub fn add(&mut self, map: &mut Map, key: Option<&'a [u8]>, out: &Out) -> Result<(), NoMemory> {
+        let print = key.map_or(0, fingerprint);
+        let bit = 1 << (print >> 26);
+        if map.seen & bit != 0 {
+            map.may_repeat |= self.may_have(map.first, key, print);
+        }
+        map.seen |= bit;
         if self.0.len() == self.0.capacity() {
             self.0.try_reserve(1).map_err(|_| NoMemory)?;
         }
-        let print = key.map_or(0, fingerprint);
         self.0.push(Member { key, start: out.len(), print, repeated_later: false });
         Ok(())
     }
 
-    #[inline]
-    pub fn close(&mut self, first: usize, out: &mut Out) -> Result<(), NoMemory> {
-        let members = self.0.get_mut(first..).unwrap_or_default();
-        if (members.len() > FEW || may_repeat(members)) && mark_repeated(members)? {
-            remove_repeated(members, out);
+    #[inline(never)]
+    fn may_have(&self, first: usize, key: Option<&[u8]>, print: u32) -> bool {
+        let members = self.0.get(first..).unwrap_or_default();
+        members.len() > FEW || members.iter().any(|it| it.print == print && it.key == key)
+    }
+
+    #[inline(always)]
+    pub fn close(&mut self, map: Map, out: &mut Out) -> Result<(), NoMemory> {
+        if map.may_repeat {
+            let members = self.0.get_mut(map.first..).unwrap_or_default();
+            if mark_repeated(members)? {
+                out.by_copy(|out| remove_repeated(members, out));
+            }
         }
-        self.0.truncate(first);
+        self.0.truncate(map.first);
         Ok(())
     }
 }
@@ -69,18 +91,6 @@ fn fingerprint(key: &[u8]) -> u32 {
         _ => key.iter().fold(0, |ends, byte| ends << 8 | u64::from(*byte)),
     };
     ((ends ^ key.len() as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u32
-}
-
-#[inline(always)]
-fn may_repeat(members: &[Member]) -> bool {
-    let mut seen = 0u64;
-    members.iter().enumerate().any(|(index, member)| {
-        let bit = 1 << (member.print >> 26);
-        let is_likely = seen & bit != 0;
-        seen |= bit;
-        is_likely
-            && members[..index].iter().any(|it| it.print == member.print && it.key == member.key)
-    })
 }
 
 /// Returns whether it marked any.

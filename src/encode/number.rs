@@ -3,7 +3,7 @@
 
 use std::io::Write;
 
-use super::out::Out;
+use super::out::{Out, Room};
 use crate::alloc::NoMemory;
 use crate::chunk::as_long_long;
 
@@ -12,6 +12,9 @@ const ZEROS: u64 = u64::from_le_bytes([b'0'; 8]);
 /// The significant digits of `%.16g`.
 const PRECISION: usize = 16;
 const MANTISSA_BITS: i32 = 52;
+
+/// Room for any number, and for the rest of the register that its last digits are stored from.
+const ROOM: usize = 48;
 
 /// Every power of five that fits.
 static FIVES: [u64; 28] = {
@@ -37,44 +40,63 @@ fn eight_digits(number: u64) -> u64 {
 /// Appends a number below 10⁸, padded with zeros to a `width` from 1 to 8.
 #[inline(always)]
 pub fn padded(out: &mut Out, number: u64, width: u32) -> Result<(), NoMemory> {
-    let digits = eight_digits(number);
-    let unused = (digits.trailing_zeros() / 8).min(8 - width);
-    out.put(((digits | ZEROS) >> (8 * unused)).to_le_bytes(), 8 - unused as usize)
+    out.within(|room| put_padded(room, number, width))
 }
 
-#[inline]
+#[inline(always)]
 pub fn unsigned(out: &mut Out, number: u64) -> Result<(), NoMemory> {
-    if number < E8 {
-        return padded(out, number, 1);
-    }
-    let upper = number / E8;
-    if upper < E8 {
-        padded(out, upper, 1)?;
-    } else {
-        padded(out, upper / E8, 1)?;
-        padded(out, upper % E8, 8)?;
-    }
-    padded(out, number % E8, 8)
+    out.within(|room| put_integer(room, false, number))
 }
 
-#[inline]
+#[inline(always)]
 pub fn signed(out: &mut Out, number: i64) -> Result<(), NoMemory> {
-    out.put([b'-'], (number < 0).into())?;
-    unsigned(out, number.unsigned_abs())
+    out.within(|room| put_integer(room, number < 0, number.unsigned_abs()))
 }
 
+#[inline(always)]
 pub fn float(out: &mut Out, number: f64, nan_to_null: bool) -> Result<(), NoMemory> {
     if number.is_nan() && nan_to_null {
         return out.extend(b"null");
     }
-    out.put([b'-'], number.is_sign_negative().into())?;
+    out.within(|room| put_float(room, number))
+}
+
+#[inline(always)]
+fn put_padded(mut room: Room<ROOM>, number: u64, width: u32) -> Room<ROOM> {
+    let digits = eight_digits(number);
+    let unused = (digits.trailing_zeros() / 8).min(8 - width);
+    room.put(((digits | ZEROS) >> (8 * unused)).to_le_bytes(), 8 - unused as usize);
+    room
+}
+
+#[inline(never)]
+fn put_integer(mut room: Room<ROOM>, is_negative: bool, magnitude: u64) -> Room<ROOM> {
+    room.put([b'-'], is_negative.into());
+    if magnitude < E8 {
+        return put_padded(room, magnitude, 1);
+    }
+    let upper = magnitude / E8;
+    if upper < E8 {
+        room = put_padded(room, upper, 1);
+    } else {
+        room = put_padded(room, upper / E8, 1);
+        room = put_padded(room, upper % E8, 8);
+    }
+    put_padded(room, magnitude % E8, 8)
+}
+
+#[inline(never)]
+fn put_float(mut room: Room<ROOM>, number: f64) -> Room<ROOM> {
     let whole = as_long_long(number);
     if whole as f64 == number {
-        unsigned(out, whole.unsigned_abs())?;
-        return out.extend(b".0");
+        room = put_integer(room, number.is_sign_negative(), whole.unsigned_abs());
+        room.put(*b".0", 2);
+        return room;
     }
+    room.put([b'-'], number.is_sign_negative().into());
     if !number.is_finite() {
-        return out.extend(if number.is_nan() { b"nan" } else { b"inf" });
+        room.put(if number.is_nan() { *b"nan" } else { *b"inf" }, 3);
+        return room;
     }
 
     let magnitude = number.abs();
@@ -83,26 +105,24 @@ pub fn float(out: &mut Out, number: f64, nan_to_null: bool) -> Result<(), NoMemo
         u128::from(eight_digits(digits / E8)) | u128::from(eight_digits(digits % E8)) << 64;
     let count = PRECISION - digits.leading_zeros() as usize / 8;
     let text = digits | u128::from(ZEROS) << 64 | u128::from(ZEROS);
-    let with_point_after = |out: &mut Out, before: usize| {
-        out.put(text.to_le_bytes(), before)?;
-        if count > before {
-            out.push(b'.')?;
-            out.put((text >> (8 * before)).to_le_bytes(), count - before)?;
-        }
-        Ok(())
-    };
-    match exponent {
-        0..16 => with_point_after(out, exponent as usize + 1),
-        -4..0 => {
-            out.put(*b"0.000000", (1 - exponent) as usize)?;
-            out.put(text.to_le_bytes(), count)
-        }
-        _ => {
-            with_point_after(out, 1)?;
-            out.extend(if exponent < 0 { b"e-" } else { b"e+" })?;
-            padded(out, exponent.unsigned_abs().into(), 2)
-        }
+    if let -4..0 = exponent {
+        room.put(*b"0.000000", (1 - exponent) as usize);
+        room.put(text.to_le_bytes(), count);
+        return room;
     }
+
+    let is_fixed = (0..PRECISION as i32).contains(&exponent);
+    let before_point = if is_fixed { exponent as usize + 1 } else { 1 };
+    room.put(text.to_le_bytes(), before_point);
+    if count > before_point {
+        room.put([b'.'], 1);
+        room.put((text >> (8 * before_point)).to_le_bytes(), count - before_point);
+    }
+    if is_fixed {
+        return room;
+    }
+    room.put(if exponent < 0 { *b"e-" } else { *b"e+" }, 2);
+    put_padded(room, exponent.unsigned_abs().into(), 2)
 }
 
 /// The first 16 digits, exactly rounded with ties to even, and the power of ten of the first.

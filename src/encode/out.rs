@@ -70,9 +70,10 @@ unsafe impl Storage for Vec<u8> {
 
 /// The end of a [`Storage`], while it is being written.
 pub struct Out<'a> {
+    /// Every byte from `start` to `at` has been written, and there is room from there to `end`.
     start: NonNull<u8>,
-    len: usize,
-    capacity: usize,
+    at: NonNull<u8>,
+    end: NonNull<u8>,
     storage: &'a mut dyn Storage,
 }
 
@@ -83,32 +84,50 @@ impl<'a> Out<'a> {
         storage: &'a mut impl Storage,
         write: impl FnOnce(&mut Out) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        let (start, before, capacity) = storage.parts();
-        let mut out = Out { start, len: before, capacity, storage };
+        let [start, at, end] = bounds(storage);
+        let mut out = Out { start, at, end, storage };
+        let before = out.len();
         let result = write(&mut out);
-        let len = if result.is_ok() { out.len } else { before.min(out.len) };
-        // SAFETY: every byte before `out.len` has been written.
+        let len = if result.is_ok() { out.len() } else { before.min(out.len()) };
+        // SAFETY: every byte before `out.len()` has been written.
         unsafe { storage.set_written(len) };
+        result
+    }
+
+    /// Has `write` append through a copy of this. The compiler keeps an `Out` in registers only
+    /// while no real call is given its address, so a loop works on a copy, and lends a copy of
+    /// that to each function that is not inline.
+    #[inline(always)]
+    pub fn by_copy<T>(&mut self, write: impl FnOnce(&mut Out) -> T) -> T {
+        let mut copy = Out { storage: self.storage, ..*self };
+        let result = write(&mut copy);
+        (self.start, self.at, self.end) = (copy.start, copy.at, copy.end);
         result
     }
 
     #[inline(always)]
     pub fn len(&self) -> usize {
-        self.len
+        self.at.addr().get() - self.start.addr().get()
+    }
+
+    #[inline(always)]
+    pub fn room(&self) -> usize {
+        self.end.addr().get() - self.at.addr().get()
     }
 
     #[inline(always)]
     pub fn reserve(&mut self, more: usize) -> Result<(), NoMemory> {
-        if self.capacity - self.len < more { self.grow(more) } else { Ok(()) }
+        if self.room() < more { self.by_copy(|out| out.grow(more)) } else { Ok(()) }
     }
 
     #[cold]
+    #[inline(never)]
     fn grow(&mut self, more: usize) -> Result<(), NoMemory> {
-        // SAFETY: every byte before `len` has been written.
-        unsafe { self.storage.set_written(self.len) };
+        // SAFETY: that many bytes have been written.
+        unsafe { self.storage.set_written(self.len()) };
         let grown = self.storage.grow(more);
-        (self.start, self.len, self.capacity) = self.storage.parts();
-        if self.capacity - self.len < more { Err(NoMemory) } else { grown }
+        [self.start, self.at, self.end] = bounds(self.storage);
+        if self.room() < more { Err(NoMemory) } else { grown }
     }
 
     /// Appends the first `used` of `bytes`, in one store of them all.
@@ -116,8 +135,10 @@ impl<'a> Out<'a> {
     pub fn put<const N: usize>(&mut self, bytes: [u8; N], used: usize) -> Result<(), NoMemory> {
         self.reserve(N)?;
         // SAFETY: there is room for them.
-        unsafe { self.start.add(self.len).cast().write_unaligned(bytes) };
-        self.len += used.min(N);
+        unsafe {
+            self.at.cast().write_unaligned(bytes);
+            self.at = self.at.add(used.min(N));
+        }
         Ok(())
     }
 
@@ -131,9 +152,9 @@ impl<'a> Out<'a> {
         self.reserve(bytes.len())?;
         // SAFETY: there is room for them, and nothing else borrows the storage.
         unsafe {
-            ptr::copy_nonoverlapping(bytes.as_ptr(), self.start.add(self.len).as_ptr(), bytes.len())
-        };
-        self.len += bytes.len();
+            ptr::copy_nonoverlapping(bytes.as_ptr(), self.at.as_ptr(), bytes.len());
+            self.at = self.at.add(bytes.len());
+        }
         Ok(())
     }
 
@@ -141,6 +162,7 @@ impl<'a> Out<'a> {
     ///
     /// # Safety
     /// `fill` must return the count of bytes that it wrote, from the first.
+    #[inline(always)]
     pub unsafe fn fill(
         &mut self,
         room: usize,
@@ -148,29 +170,71 @@ impl<'a> Out<'a> {
     ) -> Result<(), NoMemory> {
         self.reserve(room)?;
         // SAFETY: there is that much room.
-        let spare = unsafe {
-            NonNull::slice_from_raw_parts(self.start.add(self.len).cast(), room).as_mut()
-        };
-        self.len += fill(spare).min(room);
+        unsafe {
+            let spare = NonNull::slice_from_raw_parts(self.at.cast(), room).as_mut();
+            self.at = self.at.add(fill(spare).min(room));
+        }
+        Ok(())
+    }
+
+    /// Appends what `write` puts in `N` bytes, for one check of the room instead of one each time.
+    #[inline(always)]
+    pub fn within<const N: usize>(
+        &mut self,
+        write: impl FnOnce(Room<N>) -> Room<N>,
+    ) -> Result<(), NoMemory> {
+        self.reserve(N)?;
+        // SAFETY: there is that much room, and a `Room` counts only what it has written.
+        unsafe {
+            let room = write(Room { bytes: self.at.cast().as_mut(), used: 0 });
+            self.at = self.at.add(room.used);
+        }
         Ok(())
     }
 
     #[inline(always)]
     pub fn written(&mut self) -> &mut [u8] {
-        // SAFETY: every byte before `len` has been written.
-        unsafe { NonNull::slice_from_raw_parts(self.start, self.len).as_mut() }
+        // SAFETY: every byte before `at` has been written.
+        unsafe { NonNull::slice_from_raw_parts(self.start, self.len()).as_mut() }
     }
 
     #[inline(always)]
     pub fn truncate(&mut self, len: usize) {
-        self.len = self.len.min(len);
+        // SAFETY: that is no further than `at`.
+        self.at = unsafe { self.start.add(self.len().min(len)) };
     }
 
     /// Takes back the comma that follows every value, after the last one.
     #[inline(always)]
     pub fn drop_comma(&mut self) {
-        self.len -= usize::from(self.written().last() == Some(&b','));
+        if let [kept @ .., b','] = self.written() {
+            let len = kept.len();
+            self.truncate(len);
+        }
     }
+}
+
+/// A few bytes that have been reserved.
+pub struct Room<'a, const N: usize> {
+    bytes: &'a mut [MaybeUninit<u8>; N],
+    used: usize,
+}
+
+impl<const N: usize> Room<'_, N> {
+    /// As [`Out::put`]. All of `bytes` must fit, which the compiler can usually see.
+    #[inline(always)]
+    pub fn put<const M: usize>(&mut self, bytes: [u8; M], used: usize) {
+        self.bytes[self.used..][..M].copy_from_slice(&bytes.map(MaybeUninit::new));
+        self.used += used.min(M);
+    }
+}
+
+/// Where a storage starts, where what is written there ends, and where its room does.
+#[inline(always)]
+fn bounds(storage: &mut (impl Storage + ?Sized)) -> [NonNull<u8>; 3] {
+    let (start, len, capacity) = storage.parts();
+    // SAFETY: the trait's promise.
+    unsafe { [start, start.add(len), start.add(capacity)] }
 }
 
 impl io::Write for Out<'_> {

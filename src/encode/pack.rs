@@ -9,8 +9,8 @@ use super::source::{MAX_LEVELS, Outer, Source};
 use crate::msgpack::Token;
 
 /// Appends the next value of `source`.
-#[inline]
-pub fn pack<'a, S: Source<'a>>(out: &mut Out, source: &mut S) -> Result<(), Error> {
+#[inline(always)]
+pub fn pack<'a, S: Source<'a>>(out: &mut Out, mut source: S) -> Result<(), Error> {
     let (mut outer, mut left) = (Outer::<(u64, S::Place)>::new(), 1);
     loop {
         while left == 0 {
@@ -18,8 +18,20 @@ pub fn pack<'a, S: Source<'a>>(out: &mut Out, source: &mut S) -> Result<(), Erro
             source.leave(place);
             left = around;
         }
-        let token = source.next().ok_or(Error::Malformed)?;
         left -= 1;
+        // Most tokens are short strings, and `rmp` makes a call for each marker.
+        let token = match source.string() {
+            Some(text) if text.len() <= u8::MAX.into() => {
+                match text.len() as u8 {
+                    len @ ..32 => out.push(0xa0 | len)?,
+                    len => out.put([0xd9, len], 2)?,
+                }
+                scan::copy(out, text)?;
+                continue;
+            }
+            Some(text) => Token::Str(text),
+            None => source.next().ok_or(Error::Malformed)?,
+        };
         write(out, token).ok_or(Error::NoMemory)?;
         if let Some(children) = token.children() {
             outer.push((left, source.enter()), MAX_LEVELS)?;
@@ -46,4 +58,22 @@ fn write(out: &mut Out, token: Token) -> Option<()> {
         Token::Map(pairs) => return encode::write_map_len(out, pairs).ok().map(drop),
     };
     scan::copy(out, bytes).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Out, pack};
+    use crate::msgpack::Reader;
+
+    #[test]
+    fn a_string_gets_its_shortest_head() {
+        for len in (0..=300).chain([65_535, 65_536]) {
+            let text = "abcdefg".chars().cycle().take(len).collect::<String>();
+            let longest = [&[0xdb][..], &(len as u32).to_be_bytes(), text.as_bytes()].concat();
+            let (mut ours, mut shortest) = (Vec::new(), Vec::new());
+            Out::append(&mut ours, |out| pack(out, Reader(&longest))).unwrap();
+            rmp::encode::write_str(&mut shortest, &text).unwrap();
+            assert!(ours == shortest, "{len}");
+        }
+    }
 }

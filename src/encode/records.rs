@@ -2,6 +2,7 @@
 //! attributes and its metadata if it has any, and then its own fields.
 
 use super::date::Date;
+use super::keys::Map;
 use super::out::{Error, Out};
 use super::settings::Json;
 use super::value::{Writer, expected_size};
@@ -100,16 +101,16 @@ impl<'a> Records<'a> {
             return self.pass_over(header, kind, reader).map(|()| false).ok_or(Error::Malformed);
         }
         let pairs = reader.map().ok_or(Error::Malformed)?;
-        let first_key = self.writer.begin_map(out)?;
+        let mut map = self.writer.begin_map(out)?;
         if let Some((key, format)) = self.date {
-            self.writer.key(out, key)?;
+            self.writer.key(out, &mut map, key)?;
             format.write(out, header.time)?;
             out.push(b',')?;
         }
         if header.metadata.is_some() || self.group.is_some_and(|mut it| it.map() != Some(0)) {
-            self.internal(out, header.metadata)?;
+            self.internal(out, &mut map, header.metadata)?;
         }
-        self.writer.end_map(out, first_key, reader, pairs, BODY_LEVELS - 1)?;
+        self.writer.end_map(out, map, reader, pairs, BODY_LEVELS - 1)?;
         Ok(true)
     }
 
@@ -129,8 +130,13 @@ impl<'a> Records<'a> {
     }
 
     #[inline(never)]
-    fn internal(&mut self, out: &mut Out, metadata: Option<Reader<'a>>) -> Result<(), Error> {
-        self.writer.key(out, b"__internal__")?;
+    fn internal(
+        &mut self,
+        out: &mut Out,
+        map: &mut Map,
+        metadata: Option<Reader<'a>>,
+    ) -> Result<(), Error> {
+        self.writer.key(out, map, b"__internal__")?;
         out.push(b'{')?;
         if let Some(mut attributes) = self.group {
             out.extend(br#""group_attributes":"#)?;

@@ -9,11 +9,14 @@ use crate::msgpack::{MAX_NESTING, Reader, Token};
 pub const MAX_LEVELS: usize = 2 * MAX_NESTING;
 
 /// Gives tokens in the order in which msgpack stores them.
-pub trait Source<'a> {
+pub trait Source<'a>: Copy {
     /// What it takes to go on after a container.
     type Place: Copy;
 
     fn next(&mut self) -> Option<Token<'a>>;
+
+    /// Takes the next token if it is a string. Most are, and this is quicker than `next`.
+    fn string(&mut self) -> Option<&'a [u8]>;
 
     /// Goes into the container that `next` just gave.
     fn enter(&mut self) -> Self::Place;
@@ -27,10 +30,12 @@ impl<'a> Source<'a> for Reader<'a> {
 
     #[inline(always)]
     fn next(&mut self) -> Option<Token<'a>> {
-        match self.short_string() {
-            Some(text) => Some(Token::Str(text)),
-            None => self.token(),
-        }
+        self.token()
+    }
+
+    #[inline(always)]
+    fn string(&mut self) -> Option<&'a [u8]> {
+        Reader::string(self)
     }
 
     #[inline(always)]
@@ -46,6 +51,12 @@ impl<'a> Source<'a> for Option<Token<'a>> {
 
     fn next(&mut self) -> Option<Token<'a>> {
         self.take()
+    }
+
+    fn string(&mut self) -> Option<&'a [u8]> {
+        let Some(Token::Str(text)) = *self else { return None };
+        *self = None;
+        Some(text)
     }
 
     fn enter(&mut self) {}

@@ -2,7 +2,7 @@
 //! `docs/encoding.md` lists.
 
 use super::out::{Error, Out};
-use super::scan::{copy_plain, copy_quoted};
+use super::scan::{copy_plain, copy_quoted, quote_plain};
 use super::settings::Json;
 use crate::alloc::NoMemory;
 
@@ -47,36 +47,39 @@ pub fn write_string(text: &[u8], buffer: &mut Vec<u8>) -> Result<(), Error> {
 /// Appends `text` in quotes, and then `separator`.
 #[inline(always)]
 pub fn string(out: &mut Out, text: &[u8], json: Json, separator: u8) -> Result<(), NoMemory> {
-    out.push(b'"')?;
-    escape(out, text, json)?;
-    out.put([b'"', separator], 2)
+    if let Some(at) = quote_plain(out, text, separator)? {
+        out.by_copy(|out| escape_rest(out, text, at, json))?;
+        out.put([b'"', separator], 2)?;
+    }
+    Ok(())
 }
 
 /// Appends what stands between the quotes of `text`.
-#[inline(always)]
 pub fn escape(out: &mut Out, text: &[u8], json: Json) -> Result<(), NoMemory> {
-    match copy_plain::<true>(out, text, 0)? {
-        Some(plain) => escape_rest(out, text, plain, json),
-        None => Ok(()),
-    }
+    escape_rest(out, text, 0, json)
 }
 
 /// Appends an extension's bytes as C's `\x%02x` prints a signed `char`. That is not valid JSON.
-pub fn extension(out: &mut Out, bytes: &[u8], separator: u8) -> Result<(), NoMemory> {
+#[cold]
+pub fn extension(out: &mut Out, bytes: &[u8]) -> Result<(), NoMemory> {
     out.push(b'"')?;
     for &byte in bytes {
         out.put(*b"\\xffffff", if byte.is_ascii() { 2 } else { 8 })?;
         out.put(HEX[usize::from(byte)], 2)?;
     }
-    out.put([b'"', separator], 2)
+    out.push(b'"')
 }
 
 /// Goes on from `at`, before which `text` has been copied as it is.
 #[inline(never)]
 fn escape_rest(out: &mut Out, text: &[u8], at: usize, json: Json) -> Result<(), NoMemory> {
     let start = out.len() - at;
+    let Some(at) = copy_quoted::<true>(out, text, at)? else { return Ok(()) };
     let met_del = if json.escape_unicode {
-        escape_unicode(out, text, at)?
+        out.by_copy(
+            #[inline(always)]
+            |out| escape_unicode(out, text, at),
+        )?
     } else {
         keep_unicode(out, &text[at..], Rules::Host)?
     };
@@ -95,7 +98,7 @@ fn escape_unicode(out: &mut Out, text: &[u8], mut at: usize) -> Result<bool, NoM
         let stop = if byte.is_ascii() {
             met_del |= byte == DEL;
             escape_ascii(out, byte)?;
-            copy_quoted::<true>(out, text, at + 1)?
+            out.by_copy(|out| copy_quoted::<true>(out, text, at + 1))?
         } else {
             while text.get(at).is_some_and(|byte| !byte.is_ascii()) {
                 at += escape_sequence(out, &text[at..])?.len();
@@ -154,8 +157,12 @@ fn escape_ascii(out: &mut Out, byte: u8) -> Result<(), NoMemory> {
 
 #[inline(always)]
 fn code_unit(out: &mut Out, unit: u16) -> Result<(), NoMemory> {
-    let [[a, b], [c, d]] = unit.to_be_bytes().map(|byte| HEX[usize::from(byte)]);
-    out.put([b'\\', b'u', a, b, c, d, 0, 0], 6)
+    out.within::<6>(|mut room| {
+        room.put(*b"\\u", 2);
+        room.put(HEX[usize::from(unit >> 8)], 2);
+        room.put(HEX[usize::from(unit & 0xff)], 2);
+        room
+    })
 }
 
 /// What the host makes of the bytes from one that is beyond ASCII.
@@ -190,7 +197,7 @@ fn escape_sequence(out: &mut Out, rest: &[u8]) -> Result<Sequence, NoMemory> {
         [a @ 0xc0..=0xdf, b @ 0x80..=0xbf, ..] => {
             code_unit(out, bits(a) << 6 | bits(b)).map(|()| Sequence::Whole(2))
         }
-        _ => escape_rare_sequence(out, rest),
+        _ => out.by_copy(|out| escape_rare_sequence(out, rest)),
     }
 }
 

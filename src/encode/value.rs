@@ -1,7 +1,7 @@
 //! Writes values as JSON, in one pass and without recursing. Every value is followed by its
 //! separator, and a container's last comma gives way to its bracket.
 
-use super::keys::Keys;
+use super::keys::{Keys, Map};
 use super::out::{Error, Out};
 use super::settings::Json;
 use super::source::{MAX_LEVELS, Outer, Source};
@@ -40,15 +40,19 @@ pub fn expected_size(msgpack: usize) -> usize {
 struct Open {
     /// The values still to come, keys and values alike.
     left: u64,
-    /// For a map, where its members start among the [`Keys`].
-    first_key: Option<usize>,
+    is_map: bool,
+    map: Map,
 }
 
 impl Open {
-    /// What follows the value that was last counted off.
     #[inline(always)]
-    fn separator(self) -> u8 {
-        if self.first_key.is_some() && self.left % 2 == 1 { b':' } else { b',' }
+    fn array(items: u32) -> Self {
+        Self { left: items.into(), is_map: false, map: Map::default() }
+    }
+
+    #[inline(always)]
+    fn map(pairs: u32, map: Map) -> Self {
+        Self { left: 2 * u64::from(pairs), is_map: true, map }
     }
 }
 
@@ -71,19 +75,19 @@ impl<'a> Writer<'a> {
         source: &mut impl Source<'a>,
         levels: usize,
     ) -> Result<(), Error> {
-        self.content(out, source, Open { left: 1, first_key: None }, levels)
+        self.content(out, source, None, levels)
     }
 
     /// Opens a map that is not in any source. The result is for [`Self::end_map`].
     #[inline(always)]
-    pub fn begin_map(&mut self, out: &mut Out) -> Result<usize, NoMemory> {
+    pub fn begin_map(&mut self, out: &mut Out) -> Result<Map, NoMemory> {
         out.push(b'{').map(|()| self.keys.open())
     }
 
     /// Appends a key and its colon.
     #[inline(always)]
-    pub fn key(&mut self, out: &mut Out, key: &'a [u8]) -> Result<(), NoMemory> {
-        self.keys.add(Some(key), out)?;
+    pub fn key(&mut self, out: &mut Out, map: &mut Map, key: &'a [u8]) -> Result<(), NoMemory> {
+        self.keys.add(map, Some(key), out)?;
         string::string(out, key, self.json, b':')
     }
 
@@ -92,88 +96,107 @@ impl<'a> Writer<'a> {
     pub fn end_map(
         &mut self,
         out: &mut Out,
-        first_key: usize,
+        map: Map,
         source: &mut impl Source<'a>,
         pairs: u32,
         levels: usize,
     ) -> Result<(), Error> {
-        let open = Open { left: 2 * u64::from(pairs), first_key: Some(first_key) };
-        self.content(out, source, open, levels)?;
-        Ok(self.close(out, open)?)
+        self.content(out, source, Some((&map, pairs)), levels)
     }
 
     #[inline(always)]
     fn close(&mut self, out: &mut Out, open: Open) -> Result<(), NoMemory> {
-        if let Some(first) = open.first_key {
-            self.keys.close(first, out)?;
+        if open.is_map {
+            self.keys.close(open.map, out)?;
         }
         out.drop_comma();
-        out.push(if open.first_key.is_some() { b'}' } else { b']' })
+        out.push(if open.is_map { b'}' } else { b']' })
     }
 
-    /// Appends what is left of `open`, but does not close it.
+    /// Appends the pairs that are left of an open map and closes it, or else appends one value.
     #[inline(never)]
     fn content<S: Source<'a>>(
         &mut self,
         out: &mut Out,
         source: &mut S,
-        mut open: Open,
+        map: Option<(&Map, u32)>,
         levels: usize,
     ) -> Result<(), Error> {
-        let json = self.json;
+        let open = map.map_or(Open::array(1), |(map, pairs)| Open::map(pairs, *map));
+        *source = out.by_copy(
+            #[inline(always)]
+            |out| self.walk(out, *source, open, levels),
+        )?;
+        Ok(())
+    }
+
+    /// The loop of [`Self::content`], on copies that can stay in registers.
+    #[inline(always)]
+    fn walk<S: Source<'a>>(
+        &mut self,
+        out: &mut Out,
+        mut source: S,
+        mut open: Open,
+        levels: usize,
+    ) -> Result<S, Error> {
         let mut outer = Outer::<(Open, S::Place)>::new();
         loop {
             while open.left == 0 {
-                let Some((around, place)) = outer.pop() else { return Ok(()) };
-                self.close(out, open)?;
+                let around = outer.pop();
+                if around.is_some() || open.is_map {
+                    self.close(out, open)?;
+                }
+                let Some((around, place)) = around else { return Ok(source) };
                 source.leave(place);
                 open = around;
-                out.push(open.separator())?;
+                out.push(b',')?;
             }
 
-            let mut token = source.next().ok_or(Error::Malformed)?;
+            if open.is_map && open.left % 2 == 1 {
+                // What was just written is a key, though not a string.
+                out.drop_comma();
+                out.push(b':')?;
+            } else if open.is_map {
+                match source.string() {
+                    Some(key) => {
+                        self.key(out, &mut open.map, key)?;
+                        open.left -= 1;
+                    }
+                    None => self.keys.add(&mut open.map, None, out)?,
+                }
+            }
             open.left -= 1;
-            if open.separator() == b':' {
-                if let Token::Str(key) = token {
-                    self.key(out, key)?;
-                    token = source.next().ok_or(Error::Malformed)?;
-                    open.left -= 1;
-                } else {
-                    // The host writes any other key as it would a value.
-                    self.keys.add(None, out)?;
-                }
+            if let Some(text) = source.string() {
+                string::string(out, text, self.json, b',')?;
+                continue;
             }
 
-            match token {
+            match source.next().ok_or(Error::Malformed)? {
                 Token::Str(text) | Token::Bin(text) => {
-                    string::string(out, text, json, open.separator())?;
-                    continue;
-                }
-                Token::Ext(_, bytes) => {
-                    string::extension(out, bytes, open.separator())?;
+                    string::string(out, text, self.json, b',')?;
                     continue;
                 }
                 Token::Map(pairs) => {
                     outer.push((open, source.enter()), levels)?;
-                    open =
-                        Open { left: 2 * u64::from(pairs), first_key: Some(self.begin_map(out)?) };
+                    open = Open::map(pairs, self.begin_map(out)?);
                     continue;
                 }
                 Token::Array(items) => {
                     outer.push((open, source.enter()), levels)?;
-                    open = Open { left: items.into(), first_key: None };
+                    open = Open::array(items);
                     out.push(b'[')?;
                     continue;
                 }
+                Token::Ext(_, bytes) => out.by_copy(|out| string::extension(out, bytes))?,
                 Token::Nil => out.extend(b"null")?,
                 Token::Bool(true) => out.extend(b"true")?,
                 Token::Bool(false) => out.extend(b"false")?,
                 Token::Uint(value) => number::unsigned(out, value)?,
                 Token::Int(value) => number::signed(out, value)?,
-                Token::F32(value) => number::float(out, value.into(), json.nan_to_null)?,
-                Token::F64(value) => number::float(out, value, json.nan_to_null)?,
+                Token::F32(value) => number::float(out, value.into(), self.json.nan_to_null)?,
+                Token::F64(value) => number::float(out, value, self.json.nan_to_null)?,
             }
-            out.push(open.separator())?;
+            out.push(b',')?;
         }
     }
 }

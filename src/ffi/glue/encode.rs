@@ -74,7 +74,7 @@ pub unsafe extern "C" fn flb_output_split_glue_pack_object(
     buffer: *mut flb_output_split_buffer,
 ) -> c_int {
     // SAFETY: the header's rules.
-    unsafe { append(buffer, |out| pack(out, &mut Tree::new(object.cast()))) }
+    unsafe { append(buffer, |out| pack(out, Tree::new(object.cast()))) }
 }
 
 /// Appends the fields of an OTLP `AnyValue` or, if `object` is a `msgpack_object_kv` as `has_key`

@@ -84,6 +84,7 @@ impl Object {
 }
 
 /// Reads a tree.
+#[derive(Clone, Copy)]
 pub struct Tree<'a> {
     next: *const Object,
     /// Of the container that was last read.
@@ -110,14 +111,8 @@ impl<'a> Source<'a> for Tree<'a> {
         unsafe {
             let Object { kind, via } = self.next.as_ref()?;
             self.next = self.next.add(1);
-            let bytes = |start: *const u8, size: u32| {
-                if start.is_null() { &[] } else { std::slice::from_raw_parts(start, size as usize) }
-            };
-            // Most are strings, and a branch is cheaper than the jump table.
-            if *kind == kind::STR {
-                return Some(Token::Str(bytes(via.bytes.start, via.bytes.size)));
-            }
             Some(match *kind {
+                kind::STR => Token::Str(bytes(via.bytes.start, via.bytes.size)),
                 kind::NIL => Token::Nil,
                 kind::BOOLEAN => Token::Bool(via.boolean != 0),
                 kind::POSITIVE_INTEGER => Token::Uint(via.unsigned),
@@ -140,6 +135,16 @@ impl<'a> Source<'a> for Tree<'a> {
     }
 
     #[inline(always)]
+    fn string(&mut self) -> Option<&'a [u8]> {
+        // SAFETY: as in `next`.
+        unsafe {
+            let Object { via, .. } = self.next.as_ref().filter(|it| it.kind == kind::STR)?;
+            self.next = self.next.add(1);
+            Some(bytes(via.bytes.start, via.bytes.size))
+        }
+    }
+
+    #[inline(always)]
     fn enter(&mut self) -> Self::Place {
         std::mem::replace(&mut self.next, self.content)
     }
@@ -148,6 +153,14 @@ impl<'a> Source<'a> for Tree<'a> {
     fn leave(&mut self, place: Self::Place) {
         self.next = place;
     }
+}
+
+/// # Safety
+/// `start` must be null, or point to `size` bytes that do not change for `'a`.
+#[inline(always)]
+unsafe fn bytes<'a>(start: *const u8, size: u32) -> &'a [u8] {
+    // SAFETY: the caller's promise.
+    if start.is_null() { &[] } else { unsafe { std::slice::from_raw_parts(start, size as usize) } }
 }
 
 /// Builds at `root` the tree that msgpack-c would, of the value that is next in `reader`.
@@ -177,8 +190,8 @@ pub unsafe fn unpack(
         }
         let object = next;
         (next, left) = (next.wrapping_add(1), left - 1);
-        // Most are short strings, which need none of what follows.
-        if let Some(text) = reader.short_string() {
+        // Most are strings, which need none of what follows.
+        if let Some(text) = reader.string() {
             // SAFETY: as below.
             unsafe { object.write(Object::new(Token::Str(text), null())) };
             continue;

@@ -1,5 +1,10 @@
 //! Copies text sixteen bytes at a time, up to a byte that needs a closer look.
 
+#[cfg(test)]
+mod tests;
+#[cfg(target_arch = "x86_64")]
+mod x86;
+
 use super::out::Out;
 use crate::alloc::NoMemory;
 
@@ -32,7 +37,94 @@ pub fn load(rest: &[u8]) -> Block {
 /// Appends `bytes` as they are. Most are short, and then a call to `memcpy` is most of the cost.
 #[inline(always)]
 pub fn copy(out: &mut Out, bytes: &[u8]) -> Result<(), NoMemory> {
-    if bytes.len() <= WIDTH { out.put(load(bytes), bytes.len()) } else { out.extend(bytes) }
+    if bytes.len() > 4 * WIDTH {
+        return out.extend(bytes);
+    }
+    // SAFETY: `copy_blocks` returns what it wrote.
+    unsafe { out.fill(bytes.len(), |room| copy_blocks(room.as_mut_ptr().cast(), bytes, |_| true)) }
+}
+
+/// Appends a quote, `text`, a quote and `separator`, if no byte of it needs escaping. Otherwise it
+/// stops somewhere before the first that does, and returns where.
+#[inline(always)]
+pub fn quote_plain(out: &mut Out, text: &[u8], separator: u8) -> Result<Option<usize>, NoMemory> {
+    /// Inline, it would take the registers of the caller's loop.
+    #[inline(never)]
+    unsafe fn copy_while_plain(to: *mut u8, text: &[u8]) -> usize {
+        // SAFETY: the caller's promise.
+        unsafe { copy_blocks(to, text, is_plain) }
+    }
+
+    let mut stop = None;
+    // SAFETY: all of it fits, and each count is of the bytes that were written.
+    unsafe {
+        out.fill(text.len() + 3, |room| {
+            let to = room.as_mut_ptr().cast::<u8>();
+            to.write(b'"');
+            let copied = copy_while_plain(to.add(1), text);
+            if copied != text.len() {
+                stop = Some(copied);
+                return 1 + copied;
+            }
+            to.add(1 + copied).cast::<[u8; 2]>().write([b'"', separator]);
+            room.len()
+        })?;
+    }
+    Ok(stop)
+}
+
+/// Copies `text` for as long as its blocks `pass`, and returns how far. The pieces overlap so as
+/// to end where the text does, and a short text is repeated to fill a block.
+///
+/// # Safety
+/// There must be room for `text` at `to`.
+#[inline(always)]
+unsafe fn copy_blocks(to: *mut u8, text: &[u8], pass: impl Fn(Block) -> bool) -> usize {
+    /// # Safety
+    /// That many bytes must lie within `text` from `at`.
+    #[inline(always)]
+    unsafe fn piece<T: Copy>(to: *mut u8, text: &[u8], at: usize) -> T {
+        // SAFETY: the promises of both callers.
+        unsafe {
+            let piece = text.as_ptr().add(at).cast::<T>().read_unaligned();
+            to.add(at).cast::<T>().write_unaligned(piece);
+            piece
+        }
+    }
+
+    let len = text.len();
+    let both = |[head, tail]: [u64; 2]| {
+        if pass((u128::from(head) | u128::from(tail) << 64).to_le_bytes()) { len } else { 0 }
+    };
+    // SAFETY: no piece goes past `len`.
+    unsafe {
+        if len > WIDTH {
+            let mut at = 0;
+            while at < len - WIDTH {
+                if !pass(piece(to, text, at)) {
+                    return at;
+                }
+                at += WIDTH;
+            }
+            if pass(piece(to, text, len - WIDTH)) { len } else { at }
+        } else if len >= 8 {
+            both([0, len - 8].map(|at| piece(to, text, at)))
+        } else if len >= 4 {
+            let [head, tail] = [0, len - 4].map(|at| u64::from(piece::<u32>(to, text, at)));
+            both([head | tail << 32; 2])
+        } else if len > 0 {
+            let bytes = u32::from_le_bytes([0, len / 2, len - 1, 0].map(|at| piece(to, text, at)));
+            both([u64::from(bytes) * 0x1_0000_0001; 2])
+        } else {
+            0
+        }
+    }
+}
+
+#[inline(always)]
+fn is_plain(block: Block) -> bool {
+    let marks = marks(block);
+    marks.others::<true>() | marks.quoted == 0
 }
 
 /// Copies `text` from `at` until a byte needs escaping, and returns where that is. `ASCII` is
@@ -129,122 +221,5 @@ fn portable_marks(block: Block) -> Marks {
         quoted: gather(|word| !(word | (is_not(word, b'"') & is_not(word, b'\\')))),
         control: gather(|word| !(word | (((word & !TOP) + EACH * 0x60) & is_not(word, 0x7f)))),
         high: gather(|word| word),
-    }
-}
-
-#[cfg(target_arch = "x86_64")]
-mod x86 {
-    use std::arch::x86_64::*;
-    use std::mem::transmute;
-
-    use super::{Block, Marks, NoMemory, Out, WIDTH, load};
-
-    const HALF: usize = WIDTH / 2;
-
-    /// For each choice among eight bytes, the shuffle that puts a ninth before each chosen one.
-    static SPREADS: [Block; 256] = {
-        let (mut table, mut chosen) = ([[HALF as u8; WIDTH]; 256], 0);
-        while chosen < table.len() {
-            let (mut from, mut to) = (0, 0);
-            while from < HALF {
-                to += (chosen >> from) & 1;
-                table[chosen][to] = from as u8;
-                (from, to) = (from + 1, to + 1);
-            }
-            chosen += 1;
-        }
-        table
-    };
-
-    #[inline(always)]
-    fn vector(block: Block) -> __m128i {
-        // SAFETY: both are any 16 bytes.
-        unsafe { transmute(block) }
-    }
-
-    #[inline(always)]
-    pub fn marks(block: Block) -> Marks {
-        let bytes = vector(block);
-        // SAFETY: every x86-64 has SSE2.
-        unsafe {
-            let is = |byte: u8| _mm_cmpeq_epi8(bytes, _mm_set1_epi8(byte as i8));
-            let low = _mm_cmpeq_epi8(bytes, _mm_min_epu8(bytes, _mm_set1_epi8(0x1f)));
-            Marks {
-                quoted: _mm_movemask_epi8(_mm_or_si128(is(b'"'), is(b'\\'))) as u16,
-                control: _mm_movemask_epi8(_mm_or_si128(low, is(0x7f))) as u16,
-                high: _mm_movemask_epi8(bytes) as u16,
-            }
-        }
-    }
-
-    #[target_feature(enable = "ssse3,popcnt")]
-    pub fn copy_quoted<const ASCII: bool>(
-        out: &mut Out,
-        text: &[u8],
-        mut at: usize,
-    ) -> Result<Option<usize>, NoMemory> {
-        let backslashes = _mm_set1_epi8(b'\\' as i8);
-        // Appends the first `count` bytes of a block, in which only they are marked.
-        let put = |out: &mut Out, block: Block, quoted: u16, count: usize| {
-            let [first, second] = quoted.to_le_bytes();
-            let mut half = |bytes, quoted: u8, count: usize| {
-                let spread = _mm_shuffle_epi8(bytes, vector(SPREADS[usize::from(quoted)]));
-                // SAFETY: both are any 16 bytes.
-                out.put::<WIDTH>(
-                    unsafe { transmute::<__m128i, Block>(spread) },
-                    count + quoted.count_ones() as usize,
-                )
-            };
-            half(_mm_unpacklo_epi64(vector(block), backslashes), first, count.min(HALF))?;
-            half(_mm_unpackhi_epi64(vector(block), backslashes), second, count.saturating_sub(HALF))
-        };
-        while let Some(&block) = text.get(at..).and_then(<[u8]>::first_chunk) {
-            let marks = marks(block);
-            if marks.others::<ASCII>() != 0 {
-                break;
-            }
-            put(out, block, marks.quoted, WIDTH)?;
-            at += WIDTH;
-        }
-        let block = load(text.get(at..).unwrap_or_default());
-        let marks = marks(block);
-        let count = marks.others::<ASCII>().trailing_zeros();
-        put(out, block, marks.quoted & !u16::MAX.unbounded_shl(count), count as usize)?;
-        Ok(Some(at + count as usize).filter(|stop| *stop < text.len()))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn both_paths_mark_every_byte_in_every_place() {
-        let mut rng = fastrand::Rng::with_seed(1);
-        for (byte, place) in (0..=255).flat_map(|byte| (0..WIDTH).map(move |at| (byte, at))) {
-            for _ in 0..8 {
-                let mut block: Block = rng.u128(..).to_le_bytes();
-                block[place] = byte;
-                let bits = |test: fn(u8) -> bool| {
-                    (0..WIDTH).map(|at| u16::from(test(block[at])) << at).sum()
-                };
-                let expected = Marks {
-                    quoted: bits(|byte| b"\"\\".contains(&byte)),
-                    control: bits(|byte| byte.is_ascii_control()),
-                    high: bits(|byte| !byte.is_ascii()),
-                };
-                assert_eq!(marks(block), expected);
-                assert_eq!(portable_marks(block), expected);
-            }
-        }
-    }
-
-    #[test]
-    fn a_load_is_padded_with_zeros() {
-        let text: Vec<u8> = (201..=240).collect();
-        for at in 0..=text.len() {
-            let expected = std::array::from_fn(|n| text.get(at + n).copied().unwrap_or(0));
-            assert_eq!(load(&text[at..]), expected);
-        }
     }
 }
