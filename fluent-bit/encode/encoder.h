@@ -41,7 +41,11 @@ int flb_split_encoder_knows_otlp(void);
  */
 int flb_split_count_records(const void *data, size_t size);
 
-/* The encoder of the output whose plugin code is running now, or NULL */
+/*
+ * The encoder of the output whose plugin code is running now, or NULL. No function
+ * sees it change, as each stays on its own lane, so one call may serve a whole loop.
+ */
+__attribute__((const))
 struct flb_split_encoder *flb_split_encoder_current(void);
 
 #endif
