@@ -34,6 +34,11 @@ struct encoded {
     uint8_t bytes[];
 };
 
+/* With the real descriptor, protobuf-c would look twice at each field that is not set. */
+static const ProtobufCMessageDescriptor no_fields = {
+    .magic = PROTOBUF_C__MESSAGE_DESCRIPTOR_MAGIC
+};
+
 static size_t room_for(const msgpack_object *value)
 {
     if (value->type == MSGPACK_OBJECT_MAP) {
@@ -58,9 +63,7 @@ static struct encoded *encode(const msgpack_object *first, bool has_key)
     }
 
     encoded = memset(buffer.data, 0, offsetof(struct encoded, bytes));
-    encoded->message.base.descriptor =
-        has_key ? &opentelemetry__proto__common__v1__key_value__descriptor
-                : &opentelemetry__proto__common__v1__any_value__descriptor;
+    encoded->message.base.descriptor = &no_fields;
     encoded->message.base.n_unknown_fields = 1;
     encoded->message.base.unknown_fields = &encoded->field;
 
