@@ -47,4 +47,6 @@ function(flb_output_split_add_encoder)
   endforeach()
   set_property(SOURCE "${PROJECT_SOURCE_DIR}/src/flb_mp.c" TARGET_DIRECTORY fluent-bit-static
     APPEND PROPERTY COMPILE_DEFINITIONS ${small_buffers})
+  set_property(SOURCE "${PROJECT_SOURCE_DIR}/src/flb_mp.c" TARGET_DIRECTORY fluent-bit-static
+    APPEND PROPERTY COMPILE_OPTIONS "-include${dir}/repack.h")
 endfunction()

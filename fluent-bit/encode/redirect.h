@@ -9,7 +9,7 @@
 #define FLB_SPLIT_ENCODE_REDIRECT_H
 
 #include "functions.h"
-#include "pack.h"
+#include "repack.h"
 
 #define FLB_SPLIT_ENCODE(function, ...)                                         \
     flb_split_encode_##function(flb_split_encoder_current(), __VA_ARGS__)
@@ -28,7 +28,6 @@
 #define snprintf(...)                         FLB_SPLIT_ENCODE(snprintf, __VA_ARGS__)
 
 #define flb_ra_get_value_object(...)          flb_split_encode_get_value(__VA_ARGS__)
-#define msgpack_pack_object(...)              flb_split_pack_object(__VA_ARGS__)
 #define msgpack_pack_str(...)                 flb_split_pack_str(__VA_ARGS__)
 #define msgpack_pack_str_body(...)            flb_split_pack_str_body(__VA_ARGS__)
 
