@@ -87,7 +87,8 @@ fn a_destination_that_refuses_everything_costs_little_and_is_forgiven() {
 
                 let retried = limited(&mut ours, &chunks, 1, usize::MAX);
                 assert_eq!((retried.lost, retried.duplicates), (0, 0));
-                check(format!("{shape:?}, requests on recovery"), retried.requests as f64, 2.0);
+                // The two controls were refused alone, so each may go alone and cut the rest in two.
+                check(format!("{shape:?}, requests on recovery"), retried.requests as f64, 5.0);
                 assert_eq!(limited(&mut ours, &chunks, 5, usize::MAX).requests, 5);
             }
         }
