@@ -49,4 +49,5 @@ function(flb_output_split_add_encoder)
     APPEND PROPERTY COMPILE_DEFINITIONS ${small_buffers})
   set_property(SOURCE "${PROJECT_SOURCE_DIR}/src/flb_mp.c" TARGET_DIRECTORY fluent-bit-static
     APPEND PROPERTY COMPILE_OPTIONS "-include${dir}/repack.h")
+  flb_output_split_require_hooks(fluent-bit-static flb_mp.c flb_output_split_glue_pack_object)
 endfunction()
