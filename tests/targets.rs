@@ -79,7 +79,7 @@ fn a_destination_that_refuses_everything_costs_little_and_is_forgiven() {
             for warm_up in [0, 3] {
                 let mut ours = Ours::default();
                 limited(&mut ours, &chunks, warm_up, usize::MAX);
-                let refused = scenarios::refusing(&mut ours, &chunks[0]);
+                let (refused, alone) = scenarios::refusing(&mut ours, &chunks[0]);
                 assert_eq!(refused.unfinished, 1);
                 let whole = chunks[0].request(0..chunks[0].len()).body;
                 check(format!("{shape:?}, requests"), refused.requests as f64, 20.0);
@@ -87,8 +87,17 @@ fn a_destination_that_refuses_everything_costs_little_and_is_forgiven() {
 
                 let retried = limited(&mut ours, &chunks, 1, usize::MAX);
                 assert_eq!((retried.lost, retried.duplicates), (0, 0));
-                // The two controls were refused alone, so each may go alone and cut the rest in two.
-                check(format!("{shape:?}, requests on recovery"), retried.requests as f64, 5.0);
+                // The first record goes alone, and its acceptance clears those of up to twice its
+                // size. Any other that was refused alone goes alone too, and cuts the rest in two.
+                let size = |record| chunks[0].bytes(&(record..record + 1)).len();
+                let is_cleared = |record| alone.contains(&0) && size(record) / 2 <= size(0);
+                let apart = alone.iter().filter(|record| !is_cleared(**record)).count();
+                let bound = 1 + usize::from(is_cleared(0)) + 2 * apart;
+                check(
+                    format!("{shape:?}, requests on recovery"),
+                    retried.requests as f64,
+                    bound as f64,
+                );
                 assert_eq!(limited(&mut ours, &chunks, 5, usize::MAX).requests, 5);
             }
         }

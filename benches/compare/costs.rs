@@ -135,7 +135,7 @@ fn print_faults(rng: &mut Rng) {
     let chunk = Chunk::new(Shape::Line, CHUNK, rng);
     let whole = chunk.request(0..chunk.len()).body as f64;
     let cells = each(|sender| {
-        let refused = scenarios::refusing(sender, &chunk);
+        let (refused, _) = scenarios::refusing(sender, &chunk);
         let dropped = if refused.unfinished > 0 { 0 } else { refused.lost };
         format!("{} / {:.2} / {dropped}", refused.requests, refused.uploaded as f64 / whole)
     });

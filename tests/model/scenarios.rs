@@ -135,11 +135,18 @@ pub fn one_huge_record(sender: &mut dyn Sender, position: usize, rng: &mut Rng) 
     limited(sender, &[chunk], 1, 750_000)
 }
 
-/// One attempt at a chunk while the destination refuses everything.
-pub fn refusing(sender: &mut dyn Sender, chunk: &Chunk) -> Tally {
-    let mut tally = Tally::default();
-    Plugin::new(chunk, &mut |_| TOO_LARGE, &mut tally, |_| {}).deliver(sender, 1);
-    tally
+/// One attempt at a chunk while the destination refuses everything. Also gives the records that
+/// were refused alone.
+pub fn refusing(sender: &mut dyn Sender, chunk: &Chunk) -> (Tally, Vec<usize>) {
+    let (mut tally, mut alone) = (Tally::default(), Vec::new());
+    let mut destination = |request: &Request| {
+        if request.records.len() == 1 {
+            alone.push(request.records.start);
+        }
+        TOO_LARGE
+    };
+    Plugin::new(chunk, &mut destination, &mut tally, |_| {}).deliver(sender, 1);
+    (tally, alone)
 }
 
 /// One request in ten meets a passing fault.
